@@ -1,0 +1,1 @@
+"""Runs one R script in one locked container."""

@@ -1,0 +1,84 @@
+"""The controller's side of the exchange that sandbox/supervisor.pl describes."""
+
+import io
+import re
+import secrets
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+from mergen_sandbox.execution.engine import Attachment
+from mergen_sandbox.policy.limits import Limits
+
+# The supervisor keeps the time itself. These only catch a supervisor or an engine that has hung.
+_GRACE_SECONDS = 30
+_SILENCE_SECONDS = 120
+_LONGEST_ENDING = 80
+
+
+@dataclass
+class Recording:
+    stdout: bytearray = field(default_factory=bytearray)
+    stderr: list[tuple[int, bytes]] = field(default_factory=list)
+    reason: str | None = None  # None if the stream broke off
+    status: int = 0
+    has_files: bool = False
+
+
+class Channel(io.RawIOBase):
+    """After `run`, reading it gives the tar of the script's files."""
+
+    def __init__(self, attachment: Attachment) -> None:
+        self._attachment = attachment
+        # The script never learns this, so it cannot forge the supervisor's verdict.
+        secret = secrets.token_hex(16).encode()
+        self._ending = re.compile(secret + rb" (\w+) (\d+)\n")
+        self._unread = memoryview(b"")
+        attachment.send(secret + b"\n")
+
+    def preload(self, package: str) -> None:
+        if re.fullmatch(r"[A-Za-z][A-Za-z0-9.]*", package):
+            self._attachment.send(f"load {package}\n".encode())
+
+    def run(self, script: str, limits: Limits) -> Recording:
+        self._attachment.send(f"run {limits.timeout:f}\n{script}\0".encode())
+        deadline = time.monotonic() + limits.timeout + _GRACE_SECONDS
+        recording = Recording()
+        stdout, stderr_size = recording.stdout, 0
+        try:
+            while piece := self._attachment.read(deadline):
+                is_stderr, content = piece
+                if is_stderr:
+                    recording.stderr.append((len(stdout), content))
+                    stderr_size += len(content)
+                else:
+                    stdout += content
+                    if ending := self._ending.search(stdout, len(stdout) - len(content) - _LONGEST_ENDING):
+                        recording.reason, recording.status = ending[1].decode(), int(ending[2])
+                        recording.has_files = True
+                        self._unread = memoryview(stdout[ending.end() :])
+                        del stdout[ending.start() :]
+                if len(stdout) + stderr_size > limits.output:
+                    del stdout[limits.output :]
+                    recording.reason = "output"
+                if recording.reason:
+                    break
+        except TimeoutError:
+            recording.reason = "time"
+        return recording
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        while not self._unread:
+            piece = self._attachment.read(time.monotonic() + _SILENCE_SECONDS)
+            # tar ends with blocks of zeros, so a reader that gets here has lost the rest.
+            if piece is None:
+                raise EOFError
+            if not piece[0]:
+                self._unread = memoryview(piece[1])
+        size = min(len(buffer), len(self._unread))
+        buffer[:size] = self._unread[:size]
+        self._unread = self._unread[size:]
+        return size

@@ -1,0 +1,154 @@
+# R reads this file as its start-up profile, then runs the script in its own top-level loop. So the
+# script behaves as under plain Rscript, and nothing of ours is on its search path or call stack.
+# Events go to standard output between the script's own text, which keeps everything in order.
+# `watch_for_signs` comes from signs.R; the controller joins the two files.
+
+private <- "/tmp/.mergen"
+script <- file.path(private, "script.R")
+
+emit <- function(kind, ...) {
+  fields <- gsub("[\036\037]", "", enc2utf8(as.character(c(...))), useBytes = TRUE)
+  event <- paste0("\036mergen:", paste(c(kind, fields), collapse = "\037"), "\036")
+  # Opened anew each time, since the script may call sink() or closeAllConnections().
+  output <- file("/dev/stdout", "ab", raw = TRUE)
+  on.exit(close(output))
+  writeBin(charToRaw(event), output)
+}
+
+quietly <- function(expression) {
+  tryCatch(withCallingHandlers(expression, warning = function(w) invokeRestart("muffleWarning")),
+           error = function(e) NULL)
+}
+
+# Lines ------------------------------------------------------------------------------------------
+
+statements <- expression()
+statements_done <- 0L
+syntax_error_line <- NA_integer_
+
+# Rscript runs the statements before a syntax error, so those need their lines too.
+read_statements <- function() {
+  whole <- tryCatch(parse(script, keep.source = TRUE), error = identity)
+  if (!inherits(whole, "error")) return(whole)
+  place <- regexec("script\\.R:([0-9]+)", conditionMessage(whole))
+  syntax_error_line <<- as.integer(regmatches(conditionMessage(whole), place)[[1L]][2L])
+  valid <- expression()
+  repeat {
+    longer <- quietly(parse(script, n = length(valid) + 1L, keep.source = TRUE))
+    if (length(longer) <= length(valid)) return(valid)
+    valid <- longer
+  }
+}
+
+statement_line <- function() {
+  if (statements_done >= length(statements)) return(syntax_error_line)
+  attr(statements, "srcref")[[statements_done + 1L]][1L]
+}
+
+lines_calling <- function(target, node, line) {
+  if (!is.call(node)) return(integer())
+  found <- if (identical(node, target, ignore.srcref = TRUE)) line else integer()
+  starts <- attr(node, "srcref")
+  for (i in seq_along(node)) {
+    if (!is.call(node[[i]])) next
+    found <- c(found, lines_calling(target, node[[i]], if (is.list(starts)) starts[[i]][1L] else line))
+  }
+  found
+}
+
+# The line of the innermost running call that the script spells out exactly once.
+failing_line <- function(calls) {
+  starts <- attr(statements, "srcref")
+  reached <- seq_len(min(statements_done + 1L, length(statements)))
+  for (call in rev(utils::tail(calls, 60L))) {
+    found <- unlist(lapply(reached, function(i) {
+      runs_now <- i > statements_done || "function" %in% all.names(statements[[i]])
+      if (runs_now) lines_calling(call, statements[[i]], starts[[i]][1L])
+    }))
+    if (length(found) == 1L) return(found)
+  }
+  NULL
+}
+
+call_text <- function(condition) {
+  call <- conditionCall(condition)
+  if (is.null(call)) "" else deparse(call, width.cutoff = 200L, nlines = 1L)
+}
+
+# Plots ------------------------------------------------------------------------------------------
+
+devices_opened <- 0L
+plots_announced <- character()
+
+# The size of Rscript's own device, so that the same margins fit.
+open_device <- function(...) {
+  devices_opened <<- devices_opened + 1L
+  pages <- file.path(private, "plots", sprintf("%04d-%%04d.png", devices_opened))
+  grDevices::png(pages, width = 7, height = 7, units = "in", res = 130, type = "cairo")
+}
+
+announce_plots <- function(...) {
+  if (devices_opened == 0L) return()
+  for (name in setdiff(list.files(file.path(private, "plots")), plots_announced)) {
+    plots_announced <<- c(plots_announced, name)
+    emit("plot", name)
+  }
+}
+
+# Conditions -------------------------------------------------------------------------------------
+
+is_redirected <- function() sink.number(type = "message") != 2L
+
+on_message <- function(condition) {
+  if (is_redirected() || is.null(findRestart("muffleMessage"))) return()
+  frames <- which(vapply(seq_len(sys.nframe()), function(i) identical(sys.function(i), message), NA))
+  signs$saw_message(lapply(sys.parents()[frames], sys.frame))
+  emit("message", paste(conditionMessage(condition), collapse = ""))
+  invokeRestart("muffleMessage")
+}
+
+on_warning <- function(condition) {
+  level <- getOption("warn", 0L)
+  if (level >= 2L || is.null(findRestart("muffleWarning"))) return()
+  signs$saw_warning(condition)
+  if (level < 0L) return()
+  emit("warning", paste(conditionMessage(condition), collapse = ""), call_text(condition))
+  invokeRestart("muffleWarning")
+}
+
+on_error <- function(condition) {
+  calls <- c(sys.calls(), conditionCall(condition))
+  line <- c(quietly(failing_line(calls)), statement_line())[1L]
+  package <- if (inherits(condition, "packageNotFoundError")) condition$package[1L] else ""
+  emit("error", paste(conditionMessage(condition), collapse = ""), call_text(condition), line, package)
+}
+
+after_statement <- function(expression, value, succeeded, visible) {
+  announce_plots()
+  quietly(signs$saw_statement(expression, value, visible))
+  statements_done <<- statements_done + 1L
+  emit("line", statement_line())
+  TRUE
+}
+
+# Start ------------------------------------------------------------------------------------------
+
+Sys.unsetenv("R_PROFILE_USER")
+.First.sys()
+signs <- watch_for_signs(emit, quietly)
+
+# The supervisor names packages to load ahead of time, then closes the pipe when the script is in place.
+control <- file("stdin", "r")
+while (length(package <- readLines(control, n = 1L))) quietly(suppressMessages(loadNamespace(package)))
+close(control)
+
+statements <- read_statements()
+options(device = open_device)
+setHook("plot.new", announce_plots)
+setHook("grid.newpage", announce_plots)
+addTaskCallback(after_statement)
+reg.finalizer(globalenv(), function(workspace) quietly(signs$saw_workspace(workspace)), onexit = TRUE)
+emit("line", statement_line())
+
+# R takes global handlers only at top level, so the controller's wrapper registers this value.
+list(message = on_message, warning = on_warning, error = on_error)

@@ -1,0 +1,170 @@
+# Signs that a script ran but is not right. This file only observes, and never changes a value;
+# the controller decides what each observation means.
+
+watch_for_signs <- function(emit, quietly) {
+  sign <- function(kind, subject = "", ...) emit("sign", kind, subject, ...)
+  from_script <- function(caller) identical(topenv(caller), globalenv())
+
+  # Tables ---------------------------------------------------------------------------------------
+
+  is_table <- function(value) {
+    is.data.frame(value) || (is.matrix(value) && is.atomic(value)) ||
+      (isS4(value) && inherits(value, "DFrame"))
+  }
+
+  # Label columns do not save a table in which every number is missing.
+  is_all_missing <- function(table) {
+    if (is.matrix(table)) return(length(table) > 0L && anyNA(table) && all(is.na(table)))
+    columns <- as.list(table)
+    numbers <- Filter(is.numeric, columns)
+    for (column in if (length(numbers)) numbers else columns) if (!all(is.na(column))) return(FALSE)
+    length(columns) > 0L
+  }
+
+  check_table <- function(table, name) {
+    if (dim(table)[1L] == 0L) sign("empty_result", name)
+    else if (is_all_missing(table)) sign("all_missing", name)
+  }
+
+  # Joins and dropped rows -----------------------------------------------------------------------
+
+  has_value <- function(table, columns) {
+    found <- logical(nrow(table))
+    for (column in .subset(table, columns)) {
+      found <- found | !is.na(column)
+      if (all(found)) break
+    }
+    found
+  }
+
+  check_join <- function(frame, result) {
+    x <- frame$x
+    y <- frame$y
+    if (!is.data.frame(result) || NROW(x) == 0L || NROW(y) == 0L) return()
+    only_x <- names(result) %in% setdiff(colnames(x), colnames(y))
+    only_y <- names(result) %in% setdiff(colnames(y), colnames(x))
+    sides_never_meet <- any(only_x) && any(only_y) &&
+      !any(has_value(result, only_x) & has_value(result, only_y))
+    if (nrow(result) == 0L || sides_never_meet) sign("empty_join", "", NROW(x), NROW(y))
+    else if (nrow(result) < min(NROW(x), NROW(y))) {
+      sign("dropped_rows", "a join", min(NROW(x), NROW(y)) - nrow(result), min(NROW(x), NROW(y)))
+    }
+  }
+
+  check_dropped <- function(argument) function(frame, result) {
+    before <- NROW(frame[[argument]])
+    if (is_table(result) && nrow(result) < before) {
+      sign("dropped_rows", "removing missing values", before - nrow(result), before)
+    }
+  }
+
+  # Plots ----------------------------------------------------------------------------------------
+
+  draws_something <- function(layer) {
+    positions <- intersect(c("x", "y"), names(layer))
+    nrow(layer) > 0L && (!length(positions) || any(stats::complete.cases(layer[positions])))
+  }
+
+  # Packages assemble figures from plots that are empty on purpose; those map no variable.
+  check_ggplot <- function(frame, result) {
+    built <- frame$data
+    has_layers <- length(built$plot$layers) > 0L &&
+      !all(vapply(built$plot$layers, function(layer) inherits(layer$geom, "GeomBlank"), NA))
+    is_blank <- if (has_layers) !any(vapply(built$data, draws_something, NA))
+                else length(built$plot$mapping) > 0L
+    if (is_blank) sign("blank_plot")
+  }
+
+  # Hooks ----------------------------------------------------------------------------------------
+
+  rewrite <- function(name, namespace, new_body) {
+    original <- get(name, namespace)
+    changed <- original
+    body(changed) <- new_body(body(original))
+    attributes(changed) <- attributes(original)
+    homes <- list(namespace, quietly(as.environment(paste0("package:", environmentName(namespace)))))
+    for (home in Filter(is.environment, homes)) {
+      unlockBinding(name, home)
+      assign(name, changed, home)
+      lockBinding(name, home)
+    }
+  }
+
+  # An exit hook on the generic sees the arguments and the result of whichever method ran.
+  observe <- function(package, names, check, any_caller = FALSE) {
+    hook <- function(frame, caller, result) {
+      if (!is.null(result) && (any_caller || from_script(caller))) quietly(check(frame, result))
+    }
+    install <- function(...) for (name in names) quietly(rewrite(name, asNamespace(package), function(old) {
+      bquote({
+        on.exit(.(hook)(environment(), parent.frame(), returnValue()))
+        .(old)
+      })
+    }))
+    if (isNamespaceLoaded(package)) install() else setHook(packageEvent(package, "onLoad"), install)
+  }
+
+  observe("base", "merge", check_join)
+  observe("dplyr", c("inner_join", "left_join", "right_join", "full_join"), check_join)
+  observe("stats", "na.omit", check_dropped("object"))
+  observe("tidyr", "drop_na", check_dropped("data"))
+  observe("ggplot2", "ggplot_gtable", check_ggplot, any_caller = TRUE)
+
+  # Coercion -------------------------------------------------------------------------------------
+
+  coercion <- "NAs introduced by coercion|invalid factor level, NA generated|failed to parse|parsing (issues|failure)"
+  pending_coercion <- NULL
+  is_coercion <- function(warning) any(grepl(coercion, conditionMessage(warning), useBytes = TRUE))
+
+  # Told about a coercion, models often answer by hiding the warning. The user still needs to know.
+  saw_hidden_warning <- function(warning, caller) {
+    if (is.null(pending_coercion) && from_script(caller) && is_coercion(warning)) {
+      pending_coercion <<- "hidden_coercion"
+    }
+  }
+  rewrite("suppressWarnings", baseenv(), function(old) bquote({
+    caller <- parent.frame()
+    withCallingHandlers(expr, warning = function(w) if (inherits(w, classes)) {
+      .(saw_hidden_warning)(w, caller)
+      tryInvokeRestart("muffleWarning")
+    })
+  }))
+
+  report_coercion <- function(value) {
+    if (is.null(pending_coercion)) return()
+    countable <- is.atomic(value) && anyNA(value)
+    sign(pending_coercion, "", if (countable) c(sum(is.na(value)), length(value)))
+    pending_coercion <<- NULL
+  }
+
+  # What the runner calls ------------------------------------------------------------------------
+
+  has_spoken <- FALSE
+  list(
+    saw_warning = function(warning) if (is_coercion(warning)) pending_coercion <<- "coercion",
+    # A script may show its result with message(); what packages say does not count as one.
+    saw_message = function(callers) {
+      if (!has_spoken && any(vapply(callers, from_script, NA))) {
+        has_spoken <<- TRUE
+        sign("own_message")
+      }
+    },
+    saw_statement = function(expression, value, visible) {
+      report_coercion(value)
+      if (!visible && !(is.call(expression) && identical(expression[[1L]], quote(print)))) return()
+      if (is_table(value)) check_table(value, "")
+      else if (is.atomic(value) && !is.null(value) && length(value) == 0L) sign("empty_result")
+    },
+    saw_workspace = function(workspace) {
+      report_coercion(NULL)
+      for (name in ls(workspace)) quietly({
+        value <- if (!bindingIsActive(name, workspace)) workspace[[name]]
+        if (is_table(value)) check_table(value, name)
+        else if (is.atomic(value) && !is.null(value) && length(value) == 0L) sign("empty_vector", name)
+        else if (inherits(value, c("lm", "coxph", "survfit")) && length(value$na.action)) {
+          sign("dropped_rows", paste("the model", name), length(value$na.action))
+        }
+      })
+    }
+  )
+}
