@@ -1,0 +1,1 @@
+"""Talking to a model: the client, the wording of prompts, and reading replies."""

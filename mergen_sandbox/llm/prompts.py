@@ -1,0 +1,80 @@
+"""The wording of every prompt. What may go into one is decided in analysis/conversation.py."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from mergen_sandbox.llm.reply import Problem
+
+_ONE_BLOCK = (
+    "Answer the request with a complete R script in a single fenced code block. "
+    "It will be run exactly as you write it."
+)
+_EXPERT = "You are a senior bioinformatician who has analysed omics data in R for many years. "
+_IN_STEPS = " First work out the steps of the analysis one at a time, and only then write the script."
+_GUIDED = """\
+You are a careful bioinformatician. Answer the request with one complete R script in a single ```r block.
+
+The script runs unattended under Rscript, without a network:
+- Read the files by the names given. Never invent data, paths or column names.
+- Load every package that you use with library(). Nothing can be installed.
+- Show each result with print() or cat(), and print each plot. Save long tables with write.csv().
+- Match samples across files by their identifiers, not by position.
+- Do not hide warnings. Say in the output how many values or rows you leave out.
+- An empty result is a valid result. Do not relax a threshold to avoid it.
+- You cannot see the results, so do not state or make up any."""
+
+
+@dataclass(frozen=True)
+class Strategy:
+    instructions: str
+    file_detail: Literal["names", "heads", "layout"] = "names"
+    attempts: int = 1
+    corrects_signs: bool = False
+
+
+DEFAULT_STRATEGY = "guided"
+STRATEGIES = {
+    "simple": Strategy(_ONE_BLOCK),
+    "act-as": Strategy(_EXPERT + _ONE_BLOCK),
+    "chain-of-thought": Strategy(_EXPERT + _ONE_BLOCK + _IN_STEPS),
+    "file-content": Strategy(_ONE_BLOCK, "heads"),
+    "self-correct": Strategy(_ONE_BLOCK, "heads", attempts=3),
+    DEFAULT_STRATEGY: Strategy(_GUIDED, "layout", attempts=3, corrects_signs=True),
+}
+
+_AGAIN = "Reply with the whole corrected script in a single ```r block."
+
+
+def system_prompt(instructions: str, packages: Sequence[str]) -> str:
+    if not packages:
+        return instructions
+    return f"{instructions}\n\nInstalled besides base R: {', '.join(packages)}."
+
+
+def task(question: str, files: Sequence[str]) -> str:
+    if not files:
+        return question
+    return "\n\n".join(["These files are in the working folder.", *files, f"Request: {question}"])
+
+
+def unusable_reply(problem: Problem) -> str:
+    return {
+        "no_code": "Your reply held no R code, so nothing was run. ",
+        "cut_off": "Your reply was cut off before its end, so nothing was run. Keep it shorter. ",
+        "filtered": "Your reply was withheld by a content filter, so nothing was run. ",
+    }[problem] + _AGAIN
+
+
+def failed(error: str, warnings: Sequence[str], missing_package: str | None) -> str:
+    lines = ["The script failed.", error]
+    if missing_package:
+        lines.append(f"The package {missing_package} is not installed and cannot be. Do without it.")
+    if warnings:
+        lines += ["Warnings before that:", *(f"- {warning}" for warning in warnings)]
+    return "\n".join([*lines, f"Find the cause and fix it. {_AGAIN}"])
+
+
+def suspicious(findings: Sequence[str]) -> str:
+    lines = ["The script ran, but its result is probably not right:", *(f"- {text}" for text in findings)]
+    return "\n".join([*lines, f"Fix the cause, and keep every threshold as it is. {_AGAIN}"])
