@@ -1,0 +1,218 @@
+"""Reads delimited text, gzipped or not, and notes how it was saved."""
+
+import csv
+import gzip
+import io
+import re
+import zlib
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Literal
+
+import charset_normalizer
+from pydantic import BaseModel, ConfigDict
+
+from mergen_sandbox.data.header import is_note
+from mergen_sandbox.data.table import Table, UnreadableError, read_table
+
+MAX_EXPANSION = 300
+MAX_UNPACKED_SIZE = 16 * 1024**3
+_ALWAYS_ALLOWED_SIZE = 32 * 1024**2
+_LONGEST_LINE = 32 * 1024**2
+_CHUNK = 1 << 20
+_ENCODINGS = {"ascii": "ascii", "utf_8": "utf-8", "utf_16": "utf-16", "cp1252": "cp1252", "latin_1": "cp1252"}
+
+Delimiter = Literal["\t", ";", "|", ",", " "]
+
+
+class Dialect(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    delimiter: Delimiter = ","
+    decimal_mark: Literal[".", ","] = "."
+    quoting: Literal["where needed", "header", "text", "all"] = "where needed"
+    encoding: Literal["ascii", "utf-8", "utf-16", "cp1252"] = "ascii"
+    byte_order_mark: bool = False
+    line_end: Literal["\n", "\r\n", "\r"] = "\n"
+    final_line_end: bool = True
+    gzip: bool = False
+
+
+def read_delimited(
+    path: Path, *, has_header: bool | None = None, stop_after_cells: int | None = None
+) -> tuple[Dialect, Table | None]:
+    with _explained():
+        dialect = _examine_bytes(path)
+        with _open_text(path, dialect) as file:
+            sample = _sample_lines(_lines(file))
+        if not sample:
+            return dialect, None
+        _examine_lines(sample, dialect, "\t" if re.search(r"(?i)\.(tsv|txt|tab|bed)\b", path.name) else ",")
+        with _open_text(path, dialect) as file:
+            rows = _rows(_lines(file), dialect.delimiter)
+            table = read_table(
+                rows, dialect.decimal_mark, has_header=has_header, stop_after_cells=stop_after_cells
+            )
+    return dialect, table
+
+
+def first_lines(path: Path, count: int, length: int) -> list[str]:
+    with _explained(), _open_text(path, _examine_bytes(path, whole=False)) as file:
+        lines = [line.rstrip("\r\n") for _, line in zip(range(count), _lines(file), strict=False)]
+    return [line if len(line) <= length else line[:length] + "..." for line in lines]
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except (gzip.BadGzipFile, zlib.error, EOFError):
+        raise UnreadableError("its gzip data is damaged or incomplete") from None
+    except UnicodeError:
+        raise UnreadableError("it mixes text encodings; save it as UTF-8") from None
+
+
+def _open_bytes(path: Path) -> IO[bytes]:
+    with path.open("rb") as file:
+        is_gzip = file.read(2) == b"\x1f\x8b"
+    return gzip.open(path) if is_gzip else path.open("rb")  # type: ignore[return-value]
+
+
+def _open_text(path: Path, dialect: Dialect) -> IO[str]:
+    encoding = "utf-8-sig" if dialect.encoding == "utf-8" else dialect.encoding
+    # Windows leaves five of its codes undefined, yet writes them.
+    errors = "replace" if encoding == "cp1252" else "strict"
+    return io.TextIOWrapper(_open_bytes(path), encoding=encoding, errors=errors, newline="")
+
+
+def _examine_bytes(path: Path, *, whole: bool = True) -> Dialect:
+    """One quick pass that stops a decompression bomb, and finds the first text that is not ASCII."""
+    allowed = min(max(_ALWAYS_ALLOWED_SIZE, MAX_EXPANSION * path.stat().st_size), MAX_UNPACKED_SIZE)
+    sample = last = b""
+    with _open_bytes(path) as file:
+        is_gzip = isinstance(file, gzip.GzipFile)
+        while chunk := file.read(_CHUNK):
+            if not sample or (sample.isascii() and not chunk.isascii()):
+                is_utf16 = chunk[:2] in (b"\xff\xfe", b"\xfe\xff")
+                sample = chunk if is_utf16 else chunk + file.readline(_CHUNK)
+            last = chunk
+            if file.tell() > allowed:
+                raise UnreadableError(
+                    f"it unpacks to over {MAX_EXPANSION} times its size, like a decompression bomb; "
+                    "if it is real, unpack it first"
+                    if allowed < MAX_UNPACKED_SIZE
+                    else "it is larger than 16 GiB"
+                )
+            if not whole:
+                break
+    match = charset_normalizer.from_bytes(sample, cp_isolation=list(_ENCODINGS), threshold=10).best()
+    if match is None:
+        raise UnreadableError("it is not text")
+    return Dialect.model_validate(
+        {
+            "encoding": _ENCODINGS[match.encoding] if sample else "ascii",
+            "byte_order_mark": match.bom,
+            "final_line_end": last.rstrip(b"\0").endswith((b"\n", b"\r")),
+            "gzip": is_gzip,
+        }
+    )
+
+
+def _lines(file: IO[str]) -> Iterator[str]:
+    while line := file.readline(_LONGEST_LINE):
+        if "\0" in line:
+            raise UnreadableError("it is not text")
+        if len(line) == _LONGEST_LINE:
+            raise UnreadableError("it has a line longer than 32 MiB")
+        yield line
+
+
+def _sample_lines(lines: Iterable[str]) -> list[str]:
+    sample: list[str] = []
+    size = 0
+    for line in lines:
+        if line.strip() and not is_note([line]):
+            sample.append(line)
+            size += len(line)
+        if len(sample) >= 1000 or (size > _CHUNK and len(sample) > 12):
+            break
+    return sample
+
+
+def _rows(lines: Iterable[str], delimiter: str, *, strict: bool = True) -> Iterator[list[str]]:
+    if delimiter == " ":
+        lines = (line.strip() + "\n" for line in lines)
+    # A quote in a comment opens no field.
+    lines = (line.replace('"', "'") if line[:1] == "#" and line.count('"') % 2 else line for line in lines)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter == " ")
+    start = 1
+    try:
+        for row in reader:
+            if strict and reader.line_num > start and _swallowed_rows(row, delimiter):
+                raise csv.Error
+            start = reader.line_num + 1
+            yield row
+    except csv.Error:
+        if strict:
+            raise UnreadableError(
+                f"line {start} opens a quote that is never closed, or has a huge cell"
+            ) from None
+
+
+def _swallowed_rows(row: list[str], delimiter: str) -> bool:
+    """A note may span lines, but not end the file's last line, nor hold many lines of fields."""
+    return any(
+        (cell.endswith(("\n", "\r")) and delimiter in cell and cell is row[-1])
+        or sum(delimiter in line for line in cell.splitlines()) > 50
+        for cell in row
+    )
+
+
+def _examine_lines(sample: list[str], dialect: Dialect, default: Delimiter) -> None:
+    candidates: list[Delimiter] = ["\t", ";", "|", ","]
+    fits = {delimiter: _fit(sample, delimiter) for delimiter in candidates}
+    dialect.delimiter = max(candidates, key=fits.__getitem__)
+    if fits[dialect.delimiter][0] < 0.5:
+        # Spaces also stand inside names, so they separate columns only where numbers or quotes show it.
+        is_spaced = _fit(sample, " ")[1] >= 0.6 and re.search(r'(^|\s)("|-?[\d.,]+(\s|$))', sample[-1])
+        dialect.delimiter = " " if is_spaced else default
+
+    cells = [cell.strip() for row in _rows(sample, dialect.delimiter, strict=False) for cell in row[:100]]
+    commas = [cell for cell in cells if re.fullmatch(r"[+-]?\d+,\d+([eE][+-]?\d+)?", cell)]
+    points = sum(bool(re.fullmatch(r"[+-]?\d*\.\d+([eE][+-]?\d+)?", cell)) for cell in cells)
+    # 1,234 may be a thousand and more. Outside semicolon files it then stays text, and is reported as such.
+    may_be_thousands = all(re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", cell) for cell in commas)
+    if len(commas) > points and (dialect.delimiter == ";" or not may_be_thousands):
+        dialect.decimal_mark = ","
+
+    dialect.line_end = "\r\n" if sample[0].endswith("\r\n") else "\r" if sample[0].endswith("\r") else "\n"
+    _examine_quoting(sample, dialect)
+
+
+def _fit(sample: list[str], delimiter: str) -> tuple[float, float]:
+    """The share of rows that it splits, and the share that it splits alike. Titles count for little."""
+    rows = list(_rows(sample, delimiter, strict=False))
+    widths = [len(row) for row in rows[min(len(rows) // 2, 10) :]] or [1]
+    usual = Counter(width for width in widths if width > 1).most_common(1)
+    split = sum(width > 1 for width in widths) / len(widths)
+    return round(split, 1), (usual[0][1] / len(widths) if usual else 0)
+
+
+def _examine_quoting(sample: list[str], dialect: Dialect) -> None:
+    separator = re.escape(dialect.delimiter)
+    field = re.compile(rf'"(?:[^"]|"")*"|[^{separator}\r\n]+')
+    head, *body = [field.findall(line[:20_000])[:100] for line in sample]
+    # Fields that any writer must quote say nothing about its habits.
+    plain = [
+        cell for row in body for cell in row if not re.search(rf'{separator}|.""', cell) and cell != "NA"
+    ]
+    quoted = [cell for cell in plain if cell.startswith('"')]
+    words = [cell for cell in plain if re.search("[A-DF-Za-df-z]", cell)]
+    if plain and len(quoted) > 0.95 * len(plain) and len(words) < len(plain):
+        dialect.quoting = "all"
+    elif words and sum(cell.startswith('"') for cell in words) > len(words) / 2:
+        dialect.quoting = "text"
+    elif len(head) > 1 and all(cell.startswith('"') for cell in head):
+        dialect.quoting = "header"

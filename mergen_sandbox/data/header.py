@@ -1,0 +1,129 @@
+"""Finds where a table starts, and whether its first row is a header or already a person."""
+
+import re
+from collections import Counter
+from typing import Literal
+
+import numpy as np
+
+from mergen_sandbox.data.cells import DATE_MARK, Cells, Kind
+from mergen_sandbox.data.vocabulary import COLUMN_TERMS, NON_ANSWERS, has_term, name_tokens
+
+Verdict = Literal["header", "unsure", "data"]
+
+_NUMERIC = re.compile(rf"{DATE_MARK}.*|[ +\-]*\d[\d.,/:\-eE+ ]*")
+_NOTE = re.compile(r"\s*[#!]|(track|browser) ")
+_TEXT_COLUMNS_EXAMINED = 100
+
+
+def filled(row: list[str]) -> int:
+    return sum(bool(cell.strip()) for cell in row)
+
+
+def is_note(row: list[str]) -> bool:
+    return bool(row and _NOTE.match(row[0]))
+
+
+def usual_width(rows: list[list[str]]) -> int:
+    """Later rows win a tie, since titles come first."""
+    widths = Counter(len(row) for row in reversed(rows) if filled(row) and not is_note(row))
+    several = [width for width, _ in widths.most_common() if width > 1]
+    return several[0] if several else 1
+
+
+def table_start(rows: list[list[str]], width: int) -> int:
+    """The index of the first row that is not a title, a comment or blank."""
+    content = [index for index, row in enumerate(rows) if filled(row)]
+    typical = int(np.median([filled(rows[index]) for index in content[len(content) // 2 :]]))
+    for position, index in enumerate(content[:-1]):
+        row, following = rows[index], rows[content[position + 1]]
+        later = [rows[each] for each in content[position + 2 : position + 12]]
+        if is_note(row):
+            is_above = (
+                is_note(following) or len(row) < max(width, 2) or _is_better_header(following, row, later)
+            )
+        else:
+            is_sparse = filled(row) < typical / 2 or (filled(row) == 1 < typical and row[0].strip() != "")
+            # One name above two columns is a header that leaves out the row names, if numbers follow.
+            is_short_header = width == 2 and len(row) == 1 and _numbers(following) and " " not in row[0]
+            is_above = (is_sparse and not is_short_header) or _is_better_header(following, row, later)
+        if not is_above:
+            return index
+    return content[-1]
+
+
+def _is_better_header(candidate: list[str], above: list[str], later: list[list[str]]) -> bool:
+    if _numbers(candidate):
+        return False
+    if _terms(candidate) >= 2 and _terms(candidate) > _terms(above):
+        return True
+    return filled(candidate) > filled(above) and bool(later) and all(map(_numbers, later))
+
+
+def _numbers(row: list[str]) -> int:
+    return sum(bool(_NUMERIC.fullmatch(cell)) for cell in row[:200])
+
+
+def _terms(row: list[str]) -> int:
+    return sum(has_term(cell, COLUMN_TERMS) for cell in row[:200])
+
+
+def judge_first_row(cells: Cells) -> Verdict:
+    """Weighs how the first row differs from the rest. Only clear evidence makes it a header."""
+    first, body = cells[0, :], cells[1:]
+    texts = first.texts()
+    is_numeric = body.is_number.sum(axis=0) * 2 > body.is_filled.sum(axis=0)
+    like_data = int((first.is_number | (first.kinds == Kind.DATE)).sum())
+    like_data += sum(bool(texts[index].strip()) for index in np.flatnonzero(first.kinds == Kind.MISSING))
+    unlike_data = known = resembles = examined = 0
+    opens_like_header = not texts[0].strip() and bool(body.is_filled[:, 0].all())
+
+    for index in np.flatnonzero(first.kinds == Kind.TEXT).tolist():
+        text = texts[index]
+        if text.strip().lower() in NON_ANSWERS:
+            like_data += 1
+            continue
+        if is_numeric[index] and body[:, index].is_number.all():
+            below: list[str] = []
+        elif (examined := examined + 1) <= _TEXT_COLUMNS_EXAMINED:
+            below = list(body[:, index].count_words(Kind.TEXT))
+        else:
+            continue
+        shapes = {coarse_shape(word) for word in below}
+        has_digit = any(char.isdigit() for char in text)
+        if text in below or (has_digit and coarse_shape(text) in shapes):
+            like_data += 1
+            continue
+        if is_numeric[index] or (not has_digit and all("9" in shape for shape in shapes)):
+            unlike_data += 1
+        resembles += coarse_shape(text) in shapes
+        if _is_column_name(text, below):
+            known += 1
+            opens_like_header |= index == 0
+
+    if like_data == 0:
+        if unlike_data >= 2 or (known and unlike_data) or known >= 2 or known * 2 >= len(texts) > 1:
+            return "header"
+        if len(texts) == 1 and known and all(word.lower() in COLUMN_TERMS for word in name_tokens(texts[0])):
+            return "header"
+        return "data" if resembles == len(texts) and not known else "unsure"
+    if known >= 2 and known + unlike_data > like_data:
+        return "header"
+    return "unsure" if opens_like_header or unlike_data + known >= like_data else "data"
+
+
+def _is_column_name(text: str, below: list[str]) -> bool:
+    """ "Sample" is no sign of a header above "Sample A" and "Sample B"."""
+    tokens = [token.lower() for token in name_tokens(text)]
+    terms = [token for token in tokens if token in COLUMN_TERMS]
+    column = "\n".join(below).lower()
+    return (
+        bool(terms)
+        and len(tokens) <= 5
+        and (len(terms) == len(tokens) or any(t not in column for t in terms))
+    )
+
+
+def coarse_shape(text: str) -> str:
+    """Runs of capitals become A, of other letters a, and of digits 9."""
+    return re.sub(r"\d+", "9", re.sub(r"[^\W\d_A-Z]+", "a", re.sub(r"[A-Z]+", "A", text)))

@@ -1,0 +1,175 @@
+"""Says how one file is laid out, how to read it in R, and what will trip a script."""
+
+import json
+import re
+from itertools import pairwise
+
+import numpy as np
+
+from mergen_sandbox.data.cells import Cells, Kind
+from mergen_sandbox.data.delimited import Dialect
+from mergen_sandbox.data.reader import DataFile
+from mergen_sandbox.data.table import Table
+from mergen_sandbox.text import count_of
+
+_DELIMITERS = {"\t": "tab", ",": "comma", ";": "semicolon", "|": "bar", " ": "space"}
+_R_ENCODINGS = {"utf-16": "UTF-16", "cp1252": "CP1252"}
+_MOST_SHEETS = 5
+_MOST_LINES = 40
+_SHORTEST_RUN = 8
+_MOST_LABELS = 8
+
+
+def quote(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
+
+
+def describe_layout(name: str, data: DataFile) -> str:
+    lines = []
+    for sheet, table in list(data.tables.items())[:_MOST_SHEETS]:
+        what = f"{_DELIMITERS[data.dialect.delimiter]}-separated" if data.dialect else f"sheet {quote(sheet)}"
+        if table is None:
+            lines.append(f"{quote(name)}: {what}, empty.")
+            continue
+        rows = f"{'over ' if table.is_partial else ''}{count_of(table.rows, 'row')}"
+        header = "below a header" if table.names else "and no header"
+        lines.append(f"{quote(name)}: {what}, {rows} of {count_of(table.width, 'column')} {header}.")
+        call = _text_call(name, data.dialect, table) if data.dialect else _sheet_call(name, sheet, table)
+        lines += [f"Read it with: {call}", *_column_lines(table), *_traps(table)]
+    if others := list(data.tables)[_MOST_SHEETS:]:
+        lines.append(f"It has {len(others)} more sheets, starting with {', '.join(map(quote, others[:10]))}.")
+    return "\n".join(lines)
+
+
+def _r_vector(texts: set[str]) -> str:
+    return f"c({', '.join(map(quote, sorted(texts)[:10]))})"
+
+
+def _text_call(name: str, dialect: Dialect, table: Table) -> str:
+    arguments = [quote(name)]
+    if dialect.delimiter not in ("\t", ","):
+        arguments.append(f"sep = {quote(dialect.delimiter.strip())}")
+    if dialect.decimal_mark == ",":
+        arguments.append('dec = ","')
+    if table.above:
+        arguments.append(f"skip = {len(table.above)}")
+    arguments.append("check.names = FALSE" if table.names else "header = FALSE")
+    if table.names and not table.names[0] and not table.header_is_short and _can_name_rows(table):
+        arguments.append("row.names = 1")
+    if markers := set(table.cells.count_words(Kind.MISSING)) - {"NA", "Inf", "-Inf", "NaN"}:
+        arguments.append(f"na.strings = {_r_vector(markers | {'NA'})}")
+    if table.flaws.comment:
+        arguments.append('comment.char = "#"')
+    if table.flaws.long:
+        arguments.append("flush = TRUE")
+    if encoding := _R_ENCODINGS.get(dialect.encoding, "UTF-8-BOM" if dialect.byte_order_mark else None):
+        arguments.append(f"fileEncoding = {quote(encoding)}")
+    return f"{'read.csv' if dialect.delimiter == ',' else 'read.delim'}({', '.join(arguments)})"
+
+
+def _can_name_rows(table: Table) -> bool:
+    first = table.cells[:, 0]
+    is_whole = bool(first.is_filled.all()) and not (table.flaws.only_separators or table.flaws.footer)
+    return is_whole and len(set(first.texts())) == table.rows
+
+
+def _sheet_call(name: str, sheet: str, table: Table) -> str:
+    arguments = [quote(name), f"sheet = {quote(sheet)}"]
+    if table.above:
+        arguments.append(f"skip = {len(table.above)}")
+    if not table.names:
+        arguments.append("col_names = FALSE")
+    if markers := set(table.cells.count_words(Kind.MISSING)) - {""}:
+        arguments.append(f"na = {_r_vector(markers | {''})}")
+    return f"readxl::read_excel({', '.join(arguments)})"
+
+
+def _column_lines(table: Table) -> list[str]:
+    """A long run of columns of one type gets one line, so a table of any width stays short."""
+    is_numeric = table.cells.is_number.sum(axis=0) * 2 > table.cells.is_filled.sum(axis=0)
+    edges = [0, *(np.flatnonzero(np.diff(is_numeric)) + 1).tolist(), table.width]
+    spans: list[tuple[int, int]] = []
+    for start, end in pairwise(edges):
+        is_run = end - start >= _SHORTEST_RUN and (
+            table.width > _MOST_LINES or _named_alike(table, start, end)
+        )
+        # The last column of a run is often something else, such as a gene's length.
+        if is_run and table.names and not any(char.isdigit() for char in table.names[end - 1]):
+            spans += [(start, end - 1), (end - 1, end)]
+        else:
+            spans += [(start, end)] if is_run else [(index, index + 1) for index in range(start, end)]
+    lines = [
+        f"- {_label(table, start, end)}: {_content(table.cells[:, start:end])}"
+        for start, end in spans[:_MOST_LINES]
+    ]
+    if len(spans) > _MOST_LINES:
+        lines.append(f"- {_label(table, spans[_MOST_LINES][0], table.width)}")
+    return lines
+
+
+def _named_alike(table: Table, start: int, end: int) -> bool:
+    stems = {re.sub(r"\d+", "", name) for name in (table.names or [])[start:end]}
+    return len(stems) * 2 <= end - start
+
+
+def _label(table: Table, start: int, end: int) -> str:
+    names = [quote(name[:60]) for name in (table.names or [])[start:end]]
+    if end - start == 1:
+        if names and names[0] != '""':
+            return names[0]
+        return f"column {end}, unnamed" if names else f"column {end}"
+    # A matrix's names are alike. Where they are not, the model needs to see them.
+    shown = 3 if _named_alike(table, start, end) else 60 if end - start <= 500 else 10
+    listed = ", ".join(names if len(names) <= shown + 1 else [*names[:shown], "...", names[-1]])
+    return f"{end - start:,} columns ({listed})" if listed else f"columns {start + 1} to {end}"
+
+
+def _content(cells: Cells) -> str:
+    total, numbers = int(cells.is_filled.sum()), int(cells.is_number.sum())
+    if not total:
+        return "empty"
+    words = cells.count_words(Kind.TEXT)
+    dates = int((cells.kinds == Kind.DATE).sum())
+    if numbers * 5 >= total:
+        values = cells.values[cells.is_number]
+        kind = "whole numbers" if (values == values.round()).all() else "numbers"
+        facts = [f"{kind}, {values.min():.4g} to {values.max():.4g}"]
+        if numbers < total:
+            odd = f" such as {_examples(list(words), 2)}" if words else ""
+            facts.append(
+                f"{total - numbers:,} of {total:,} values are not valid numbers{odd}, so R reads it as text"
+            )
+    elif dates * 2 > total:
+        facts = ["dates"]
+    elif len(words) <= _MOST_LABELS and len(words) < total:
+        facts = [f"text, one of {_examples(sorted(words), _MOST_LABELS)}"]
+    else:
+        repeats = "all different" if len(words) == sum(words.values()) else f"{len(words):,} different values"
+        facts = [f"text such as {_examples(list(words), 2)}, {repeats}"]
+    if 0 < dates * 2 <= total:
+        facts.append("Excel has turned some values into dates")
+    if total < cells.kinds.size:
+        facts.append("some are missing")
+    return "; ".join(facts)
+
+
+def _examples(words: list[str], count: int) -> str:
+    return ", ".join(quote(word[:50]) for word in words[:count])
+
+
+def _traps(table: Table) -> list[str]:
+    names, flaws = table.names or [], table.flaws
+    short_header = "The header is one cell short" + (
+        ", so R takes column 1 as row names, and it is not among the columns."
+        if table.header_is_short and _can_name_rows(table)
+        else " and column 1 has repeats, so add row.names = NULL."
+    )
+    traps = {
+        short_header: table.header_is_short,
+        "Some column names need backticks.": any(re.search(r"^[\d_]|[^\w.]", name) for name in names),
+        "Some column names occur twice.": len(set(names)) < len(names),
+        "Some rows are empty; remove them.": flaws.only_separators,
+        "Some rows have too few or too many cells.": flaws.short or flaws.long,
+        f"It ends with {count_of(flaws.footer, 'line')} of notes; remove them.": flaws.footer,
+    }
+    return [text for text, applies in traps.items() if applies]

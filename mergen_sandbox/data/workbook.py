@@ -1,0 +1,79 @@
+"""Reads the sheets of an Excel workbook."""
+
+import re
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator
+from datetime import date
+from pathlib import Path
+
+from python_calamine import CalamineError, CalamineWorkbook
+
+from mergen_sandbox.data.cells import DATE_MARK, TEXT_MARK
+from mergen_sandbox.data.table import Table, UnreadableError, read_table
+
+_MAX_EXPANSION = 100
+_ALWAYS_ALLOWED_SIZE = 32 * 1024**2
+_MAX_UNPACKED_SIZE = 2 * 1024**3
+_MAX_SHEET_CELLS = 50_000_000
+_CELL_PLACE = re.compile(rb"""\br\s*=\s*["']([A-Za-z]+)(\d+)""")
+_DAMAGED = "it is damaged, protected by a password, or not an Excel workbook"
+
+
+def read_workbook(path: Path, stop_after_cells: int | None = None) -> dict[str, Table | None]:
+    """Tables by sheet name, in the workbook's order. An empty sheet has None."""
+    try:
+        if zipfile.is_zipfile(path):
+            _refuse_bombs(path)
+        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
+            tables = {}
+            for name in workbook.sheet_names:
+                rows = workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                    skip_empty_area=False
+                )
+                tables[name] = read_table(_as_text(rows), stop_after_cells=stop_after_cells)
+            return tables
+    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError):
+        raise UnreadableError(_DAMAGED) from None
+    except BaseException as error:
+        # A panic in the reader's Rust code arrives as a class that cannot be imported.
+        if type(error).__name__ == "PanicException":
+            raise UnreadableError(_DAMAGED) from None
+        raise
+
+
+def _refuse_bombs(path: Path) -> None:
+    """The reader holds a sheet as a full grid, so one cell in a far corner would exhaust memory."""
+    allowed = min(max(_ALWAYS_ALLOWED_SIZE, _MAX_EXPANSION * path.stat().st_size), _MAX_UNPACKED_SIZE)
+    with zipfile.ZipFile(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > allowed:
+            raise UnreadableError("it unpacks to too much, like a decompression bomb; save it as CSV")
+        for member in archive.infolist():
+            last_column, last_row, overlap = b"A", 1, b""
+            with archive.open(member) as content:
+                while chunk := content.read(1 << 22):
+                    if places := _CELL_PLACE.findall(overlap + chunk):
+                        columns, rows = map(set, zip(*places, strict=True))
+                        last_column = max(last_column, *columns, key=lambda letters: (len(letters), letters))
+                        last_row = max(last_row, *(int(row[:12]) for row in rows))
+                    overlap = chunk[-32:]
+            width = sum(
+                (letter - 64) * 26**power for power, letter in enumerate(last_column.upper()[:9][::-1])
+            )
+            if width * last_row > _MAX_SHEET_CELLS:
+                raise UnreadableError(f"a sheet spans more than {_MAX_SHEET_CELLS:,} cells; save it as CSV")
+
+
+def _as_text(rows: Iterable[Iterable[object]]) -> Iterator[list[str]]:
+    return ([_cell_text(cell) for cell in row] for row in rows)
+
+
+def _cell_text(cell: object) -> str:
+    if isinstance(cell, str):
+        cell = cell.replace("\0", "")
+        return TEXT_MARK + cell if re.match(r" *[-+.\d]", cell) else cell
+    if isinstance(cell, bool):
+        return str(cell).upper()
+    if isinstance(cell, date):
+        return DATE_MARK + cell.isoformat()
+    return f"{cell:.15g}" if isinstance(cell, float) else str(cell)
