@@ -24,6 +24,17 @@ sub read_file {
     return scalar <$file>;
 }
 
+# Links instead of mounts, so that the script can write beside its inputs in every folder.
+sub link_inputs {
+    my ($folder) = @_;
+    opendir(my $entries, "/data$folder") or die "/data$folder: $!\n";
+    for my $path (map { "$folder/$_" } grep { !/^\.\.?$/ } readdir $entries) {
+        my $is_folder = !-l "/data$path" && -d _;
+        ($is_folder ? mkdir("/work$path") : symlink("/data$path", "/work$path")) or die "$path: $!\n";
+        link_inputs($path) if $is_folder;
+    }
+}
+
 sub clock { return (split " ", read_file("/proc/uptime"))[0] }
 
 sub cgroup_counted {
@@ -49,8 +60,7 @@ chomp(my $secret = <STDIN> // exit 1);
 mkdir($_) or die "$_: $!\n" for PRIVATE, PRIVATE . "/plots";
 write_file(PRIVATE . "/runner.R", $ARGV[0]);
 write_file(PRIVATE . "/script.R", "");
-# Links instead of mounts, so that the script can write beside its inputs in every folder.
-system(qw(cp --recursive --symbolic-link --no-preserve=mode /data/. /work/)) == 0 or exit 1;
+link_inputs("");
 
 pipe(my $orders, my $control) or die "pipe: $!\n";
 my $r_process = fork() // die "fork: $!\n";

@@ -9,13 +9,11 @@ from mergen_sandbox.policy.limits import Limits
 from mergen_sandbox.resources import shipped
 
 # Worth naming to a model, although they come in as parts of other packages.
-_INCLUDED = (
-    "cluster dplyr ggplot2 lubridate mass mgcv nlme purrr scales stringr survival tibble tidyr".split()
-)
+_INCLUDED = "cluster dplyr ggplot2 lubridate mass mgcv purrr scales stringr survival tibble tidyr".split()
 
 
 def offered_packages(sandbox: Sandbox) -> list[str]:
-    """The packages that the recipe asks for and the image has. Their hundreds of dependencies are left out."""
+    """The packages that the recipe asks for and the image has. Their many dependencies are left out."""
     lines = shipped("images/packages.txt").read_text(encoding="utf-8").splitlines()
     wanted = {line.rstrip("?").split("-", 2)[2] for line in lines if line.startswith(("r-cran-", "r-bioc-"))}
     wanted = (wanted | set(_INCLUDED)) - {"biocmanager"}
@@ -33,4 +31,4 @@ def installed_packages(sandbox: Sandbox) -> dict[str, str]:
             raise EngineError(f"The image cannot list its R packages. {execution.error}")
         listing = execution.stdout
         cache.write_text(listing, encoding="utf-8")
-    return {name: version for name, version in (line.split() for line in listing.splitlines() if line)}
+    return dict(line.split() for line in listing.splitlines() if line)

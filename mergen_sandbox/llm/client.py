@@ -22,7 +22,7 @@ _TRIES = 5
 _LONGEST_WAIT_SECONDS = 120
 _REPLY_SECONDS = 900
 _LONGEST_REPLY = 1_000_000
-_BACKOFF = tenacity.wait_exponential_jitter(0.5, max=30, jitter=0.5)
+_BACKOFF = tenacity.wait_exponential(multiplier=0.5) + tenacity.wait_random(0, 0.5)
 _OVERFLOW = re.compile(
     r"context.(length|size|window)|maximum context|too many tokens|prompt is too long", re.I
 )

@@ -16,7 +16,8 @@ _ONE_LINE_BLOCK = re.compile(r"\s*```(?:[rR] )?([^`]+)```\s*")
 _R_TAGS = {"r", "rscript", "splus", "rlang"}
 
 _NOT_A_SCRIPT = re.compile(
-    r"\[+\d+[,\]]|[>$] |(Rscript|R|sudo|apt|apt-get|pip3?|conda|mamba|brew|cd|bash|python3?|import|from) +[^\s<=(]"
+    r"\[+\d+[,\]]|[>$] "
+    r"|(Rscript|R|sudo|apt|apt-get|pip3?|conda|mamba|brew|cd|bash|python3?|import|from) +[^\s<=(]"
 )
 _SURELY_R = re.compile(r"^[^#\n]*?(<-|%>%|\|>)|^\s*(library|require)\(", re.MULTILINE)
 _STATEMENT = re.compile(r"(if|for|while|function) *\(|repeat\b|[\w.:]+[(\[$]|[\w.]+ *(=|<-)|[({]")

@@ -1,0 +1,31 @@
+"""Ask questions about your data in plain words; a model writes R, and locked containers run it."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from mergen_sandbox.errors import EndpointError, EngineError, InputError, MergenError, StorageError
+
+if TYPE_CHECKING:
+    from mergen_sandbox.analysis.progress import Progress
+    from mergen_sandbox.analysis.result import Result
+    from mergen_sandbox.api import execute, run
+
+__all__ = [
+    "EndpointError",
+    "EngineError",
+    "InputError",
+    "MergenError",
+    "Progress",
+    "Result",
+    "StorageError",
+    "execute",
+    "run",
+]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        """Loaded on first use, so that the command line starts quickly."""
+        if name not in __all__:
+            raise AttributeError(name)
+        return getattr(import_module("mergen_sandbox.api"), name)

@@ -1,0 +1,125 @@
+"""Running is not being right: reads a finished script for signs of silent failure."""
+
+import re
+import warnings
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from PIL import Image
+
+from mergen_sandbox.execution.result import Execution, Observation
+from mergen_sandbox.text import clip, some_of
+
+# How bad each kind is, to compare attempts. An empty result weighs nothing: preferring the attempt
+# that found something would loosen thresholds just as surely as asking for it.
+_WEIGHTS = {
+    "nothing": 4,
+    "empty_join": 3,
+    "all_missing": 3,
+    "blank_plot": 2,
+    "coercion": 1,
+    "hidden_coercion": 1,
+}
+_SENT_BACK = {"nothing", "empty_join", "all_missing", "blank_plot", "coercion"}
+_OTHER_COERCION = re.compile(r"^(In [^\n]*?: )?Expecting (numeric|logical|date) in ")
+_PLOT_DROPPED_ROWS = re.compile(r"Removed (\d+) rows? containing")
+_MOST_PER_KIND = 5
+# A picture of one colour compresses to almost nothing, so larger files need not be decoded.
+_LARGEST_BLANK_PNG = 300_000
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str
+    text: str
+    send_back: bool = False
+
+
+def examine(execution: Execution, folder: Path) -> list[Finding]:
+    """`folder` holds the execution's files."""
+    if execution.outcome != "ok":
+        return []
+    observations = [*execution.observations, *_from_warnings(execution)]
+    if blank := [path for path in execution.files if _is_blank_png(folder / path)]:
+        observations.append(Observation("blank_plot", some_of(blank)))
+    shows_text = any(part.kind == "output" and part.text.strip() for part in execution.parts)
+    if not (shows_text or execution.files or _has_own_message(execution)):
+        observations.append(Observation("nothing"))
+        observations += [
+            replace(seen, kind="empty_result") for seen in observations if seen.kind == "empty_vector"
+        ]
+
+    kinds = {seen.kind for seen in observations}
+    # With nothing to show, a blank plot or a silent script is the empty result in another form.
+    excused = {"nothing", "blank_plot", "all_missing"} if "empty_result" in kinds else set()
+    texts: dict[str, dict[str, None]] = {}
+    for seen in observations:
+        if text := _describe(seen):
+            texts.setdefault(seen.kind, {})[text] = None
+    findings = [
+        Finding(kind, text, kind in _SENT_BACK - excused)
+        for kind in sorted(texts, key=lambda kind: -_WEIGHTS.get(kind, 0))
+        for text in list(texts[kind])[:_MOST_PER_KIND]
+    ]
+    if execution.skipped_files:
+        skipped = clip(some_of(execution.skipped_files), 300)
+        findings.append(Finding("skipped", f"Only regular files are copied out. Left behind: {skipped}."))
+    return findings
+
+
+def severity(findings: list[Finding]) -> int:
+    kinds = {finding.kind for finding in findings if finding.send_back or finding.kind == "hidden_coercion"}
+    return sum(_WEIGHTS[kind] for kind in kinds)
+
+
+def _describe(seen: Observation) -> str | None:
+    place = f"Line {seen.line}: " if seen.line else ""
+    subject = clip(seen.subject, 200)
+    table = f"the table {subject}" if subject else "the printed table"
+    share = " of ".join(f"{count:,}" for count in seen.counts[:2])
+    match seen.kind:
+        case "nothing":
+            text = "the script showed nothing and wrote nothing. Results must be printed or saved."
+        case "coercion" | "hidden_coercion":
+            hidden = ", and the script hid the warning" if seen.kind == "hidden_coercion" else ""
+            count = f" {share} values are now NA." if share else ""
+            text = f"values were turned into NA by coercion{hidden}.{count}"
+        case "empty_join":
+            sizes = " and ".join(f"{count:,}" for count in seen.counts[:2])
+            text = f"a join of tables with {sizes} rows matched nothing. Their keys differ."
+        case "all_missing":
+            text = f"all values in {table} are NA."
+        case "blank_plot":
+            text = f"a plot is blank{f' ({subject})' if subject else ''}."
+        case "empty_result":
+            text = f"{subject or 'the printed result'} is empty. That may be the true answer."
+            text = f"the result {text}" if subject else text
+        case "dropped_rows":
+            text = f"{subject} dropped {share} rows."
+        case _:
+            return None
+    return place + text if place else text[0].upper() + text[1:]
+
+
+def _from_warnings(execution: Execution) -> list[Observation]:
+    observations = []
+    for part in execution.parts:
+        if part.kind == "warning" and _OTHER_COERCION.search(part.text):
+            observations.append(Observation("coercion", line=part.line))
+        elif part.kind == "warning" and (dropped := _PLOT_DROPPED_ROWS.search(part.text[:500])):
+            observations.append(Observation("dropped_rows", "a plot", (int(dropped[1]),), part.line))
+    return observations
+
+
+def _has_own_message(execution: Execution) -> bool:
+    return any(seen.kind == "own_message" for seen in execution.observations)
+
+
+def _is_blank_png(path: Path) -> bool:
+    if path.suffix.lower() != ".png" or path.stat().st_size > _LARGEST_BLANK_PNG:
+        return False
+    try:
+        with warnings.catch_warnings(action="ignore"), Image.open(path, formats=["PNG"]) as image:
+            return image.width * image.height <= 30e6 and image.convert("RGBA").getcolors(1) is not None
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+        return False

@@ -1,0 +1,14 @@
+"""How a run tells its caller what it is doing."""
+
+
+class Progress:
+    """Silent; a front end overrides what it wants to show. Texts are plain and may be untrusted."""
+
+    def step(self, text: str) -> None:
+        """Work that is under way, until the next step."""
+
+    def note(self, text: str) -> None:
+        """A fact that the user should be able to read afterwards."""
+
+    def build(self, line: str) -> None:
+        """A line of output from building the image."""

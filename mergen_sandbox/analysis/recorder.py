@@ -1,0 +1,96 @@
+"""Keeps a run's record up to date, so that the folder tells what happened however the run ends."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+
+from mergen_sandbox.analysis.attempt import Attempt
+from mergen_sandbox.analysis.result import Result
+from mergen_sandbox.errors import MergenError
+from mergen_sandbox.execution.inputs import RUNS_FOLDER, InputFile
+from mergen_sandbox.logs import log
+from mergen_sandbox.policy.limits import Limits
+from mergen_sandbox.records.folder import RunFolder, new_run_name
+from mergen_sandbox.records.report import write_report
+from mergen_sandbox.records.schema import InputRecord, RunRecord, describe_file
+from mergen_sandbox.text import clip
+
+_MOST_WARNINGS = 50
+
+
+class Recorder:
+    def __init__(self, folder: RunFolder, record: RunRecord) -> None:
+        self.folder = folder
+        self.record = record
+        self._started = time.monotonic()
+
+    def save(self) -> None:
+        self.record.seconds = round(time.monotonic() - self._started, 3)
+        self.folder.save_record(self.record)
+
+    def add(self, attempt: Attempt) -> None:
+        self.record.attempts.append(attempt.record())
+        self.save()
+
+    def finish(self, final: Attempt, notes: Sequence[str] = ()) -> Result:
+        """`final` becomes the run's result."""
+        folder, record, execution, summary = self.folder, self.record, final.execution, final.record()
+        transcript = final.transcript()
+        folder.promote(final.subfolder)
+        folder.save_transcript(".", transcript)
+        folder.write("output.txt", execution.stdout)
+        if final.reply.script is not None:
+            folder.write("script.R", final.reply.script)
+        record.final_attempt = final.number
+        record.outcome, record.error = execution.outcome, summary.error
+        record.findings = [*summary.findings, *notes]
+        record.script_sha256 = summary.script_sha256
+        record.outputs = [describe_file(folder.path / path, path) for path in execution.files]
+        self.save()
+        write_report(folder, record)
+        log.info("run_ended", outcome=record.outcome, attempts=len(record.attempts), seconds=record.seconds)
+
+        from_r = dict.fromkeys(clip(part.text, 1000) for part in transcript if part.kind == "warning")
+        return Result(
+            outcome=execution.outcome,
+            attempts=len(record.attempts),
+            stdout=execution.stdout,
+            error=summary.error.text if summary.error else None,
+            warnings=[*record.findings, *list(from_r)[:_MOST_WARNINGS]],
+            files=execution.files,
+            run_dir=folder.path,
+            script=final.reply.script,
+            transcript=transcript,
+            record=record,
+        )
+
+
+@contextmanager
+def recording(
+    out: Path | None, image_id: str, limits: Limits, files: Sequence[InputFile]
+) -> Iterator[Recorder]:
+    inputs = [
+        InputRecord(name=file.name, **dict(describe_file(file.source, str(file.source)))) for file in files
+    ]
+    record = RunRecord(
+        version=version("mergen-sandbox"),
+        started=datetime.now(UTC),
+        image_id=image_id,
+        limits=limits,
+        inputs=inputs,
+    )
+    recorder = Recorder(RunFolder.create(out or Path(RUNS_FOLDER) / new_run_name()), record)
+    try:
+        recorder.save()
+        yield recorder
+    except (MergenError, OSError, KeyboardInterrupt) as error:
+        record.outcome, record.stopped_by = None, str(error) or "Interrupted."
+        if isinstance(error, MergenError):
+            error.run_dir, error.attempts = recorder.folder.path, len(record.attempts)
+        with suppress(OSError):
+            recorder.save()
+            write_report(recorder.folder, record)
+        raise

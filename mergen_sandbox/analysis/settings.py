@@ -1,0 +1,97 @@
+"""A user's settings. An argument beats the environment, which beats the config file."""
+
+import difflib
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+from urllib.parse import parse_qs, urlsplit
+
+from platformdirs import user_config_path
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+
+from mergen_sandbox.errors import InputError
+from mergen_sandbox.llm.prompts import DEFAULT_STRATEGY, STRATEGIES
+from mergen_sandbox.policy.limits import Limits
+
+_ENVIRONMENT = {"model": "MERGEN_SANDBOX_MODEL", "base_url": "OPENAI_BASE_URL"}
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    format_version: Literal[1] = 1
+    model: str | None = None
+    base_url: str | None = None
+    strategy: str = DEFAULT_STRATEGY
+    system_prompt: str | None = None
+    attempts: int | None = Field(None, ge=1, le=100)
+    resample: bool = False
+    max_tokens: int = Field(4096, ge=1)
+    temperature: float | None = Field(None, ge=0, le=2)
+    limits: Limits = Limits()
+
+    @field_validator("strategy")
+    @classmethod
+    def _known_strategy(cls, name: str) -> str:
+        if name not in STRATEGIES:
+            raise ValueError(f"choose one of {', '.join(STRATEGIES)}")
+        return name
+
+    @field_validator("base_url")
+    @classmethod
+    def _plain_url(cls, url: str | None) -> str | None:
+        if url is None:
+            return None
+        parts = urlsplit(url)
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or " " in url:
+            raise ValueError("write a full URL, such as http://127.0.0.1:11434/v1")
+        # The URL is shown and recorded, so it may carry nothing that could be a secret.
+        if "@" in parts.netloc or parts.fragment or set(parse_qs(parts.query, True)) - {"api-version"}:
+            raise ValueError("put the key in OPENAI_API_KEY; the only query allowed is api-version")
+        return parts.geturl()
+
+    @property
+    def max_attempts(self) -> int:
+        return self.attempts or (3 if self.resample else STRATEGIES[self.strategy].attempts)
+
+
+def config_path() -> Path:
+    return user_config_path("mergen-sandbox") / "config.toml"
+
+
+def load_settings(arguments: Mapping[str, Any]) -> Settings:
+    """`arguments` is flat, with limits beside the rest. None stands for a setting that was not given."""
+    stored = _read_config()
+    _validated(stored, f" in {config_path()}")
+    from_environment = {key: os.environ[name] for key, name in _ENVIRONMENT.items() if os.environ.get(name)}
+    given = {key: value for key, value in arguments.items() if value is not None}
+    limits = {key: given.pop(key) for key in Limits.model_fields if key in given}
+    return _validated(stored | from_environment | given | {"limits": stored.get("limits", {}) | limits}, "")
+
+
+def _read_config() -> dict[str, Any]:
+    try:
+        return tomllib.loads(config_path().read_text(encoding="utf-8-sig"))
+    except FileNotFoundError:
+        return {}
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read {config_path()}: {error}") from None
+
+
+def _validated(values: Mapping[str, Any], where: str) -> Settings:
+    try:
+        return Settings.model_validate(values)
+    except ValidationError as error:
+        problem = error.errors()[0]
+    key = str(problem["loc"][-1])
+    if problem["type"] != "extra_forbidden":
+        raise InputError(f"Bad value for {key}{where}: {problem['msg'].removeprefix('Value error, ')}.")
+    known = [*Settings.model_fields, *Limits.model_fields]
+    hints = [f" Did you mean {name}?" for name in difflib.get_close_matches(key, known, 1)]
+    if key in Limits.model_fields:
+        hints = [" It belongs under [limits]."]
+    elif "key" in key:
+        hints = [" The key comes from OPENAI_API_KEY alone."]
+    raise InputError(f"Unknown setting {key}{where}.{''.join(hints)}")

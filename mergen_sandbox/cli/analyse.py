@@ -1,0 +1,50 @@
+"""The commands that produce a run: `run` and `exec`."""
+
+from typing import Any
+
+import click
+
+from mergen_sandbox.cli.options import data_option, limit_options, model_options, output_options
+
+
+@click.command("run")
+@click.argument("question")
+@data_option
+@click.option("--public", is_flag=True, help="The data is public: the model may see real rows and errors.")
+@model_options
+@limit_options
+@output_options
+def run_command(as_json: bool, log_format: str | None, **arguments: Any) -> None:
+    """Answer QUESTION about your files.
+
+    Without --data, the files that the question names are taken from the working folder.
+    The endpoint's key, if it needs one, comes from OPENAI_API_KEY.
+    """
+    from mergen_sandbox.cli.show import show_and_exit
+    from mergen_sandbox.cli.terminal import command_context
+
+    with command_context(as_json=as_json, log_format=log_format) as progress:
+        from mergen_sandbox.api import run
+
+        result = run(progress=progress, **arguments)
+    show_and_exit(result, as_json=as_json)
+
+
+@click.command("exec")
+@click.argument("script")
+@data_option
+@limit_options
+@output_options
+def exec_command(as_json: bool, log_format: str | None, **arguments: Any) -> None:
+    """Run SCRIPT in the sandbox, with no model.
+
+    SCRIPT is an R file, or a model's reply saved as .md.
+    """
+    from mergen_sandbox.cli.show import show_and_exit
+    from mergen_sandbox.cli.terminal import command_context
+
+    with command_context(as_json=as_json, log_format=log_format) as progress:
+        from mergen_sandbox.api import execute
+
+        result = execute(progress=progress, **arguments)
+    show_and_exit(result, as_json=as_json)

@@ -1,0 +1,34 @@
+"""The `demo` command."""
+
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+import click
+
+from mergen_sandbox.cli.options import output_options
+
+
+@click.command("demo")
+@click.option("--replay", is_flag=True, help="Use the recorded replies even if a model is at hand.")
+@output_options
+def demo_command(replay: bool, out: str | None, as_json: bool, log_format: str | None) -> None:
+    """Analyse a small invented trial, to see how it all works."""
+    from mergen_sandbox.cli.show import show_and_exit
+    from mergen_sandbox.cli.terminal import command_context
+
+    with command_context(as_json=as_json, log_format=log_format) as progress:
+        from mergen_sandbox.analysis.controller import answer_question
+        from mergen_sandbox.analysis.settings import load_settings
+        from mergen_sandbox.demo.example import QUESTION, write_example
+        from mergen_sandbox.demo.models import choose_model
+
+        settings = load_settings({"strategy": "guided", "attempts": 3})
+        progress.note(f"Question: {QUESTION}")
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            closing(choose_model(settings, progress, replay=replay)) as model,
+        ):
+            data = [write_example(Path(folder))]
+            result = answer_question(QUESTION, data, settings, model, Path(out) if out else None, progress)
+    show_and_exit(result, as_json=as_json)

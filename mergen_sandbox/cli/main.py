@@ -1,0 +1,16 @@
+"""The `mergen-sandbox` command."""
+
+import click
+
+from mergen_sandbox.cli.analyse import exec_command, run_command
+from mergen_sandbox.cli.demo import demo_command
+from mergen_sandbox.cli.image import image_group
+
+
+@click.group(
+    commands=[run_command, exec_command, image_group, demo_command],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+@click.version_option(package_name="mergen-sandbox")
+def main() -> None:
+    """Ask questions about your data in plain words; a model writes R, and locked containers run it."""

@@ -1,0 +1,57 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+Command = Callable[..., Any]
+
+
+def _together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    def apply(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return apply
+
+
+data_option = click.option("--data", multiple=True, metavar="PATH", help="A file or folder. Repeat for more.")
+
+prompt_options = _together(
+    click.option(
+        "--strategy",
+        metavar="NAME",
+        help="guided (the default), simple, act-as, chain-of-thought, file-content or self-correct.",
+    ),
+    click.option("--system-prompt", metavar="TEXT", help="Replaces the strategy's instructions."),
+)
+
+model_options = _together(
+    click.option("--model", metavar="NAME", help="Or set MERGEN_SANDBOX_MODEL."),
+    click.option("--base-url", metavar="URL", help="An OpenAI-compatible endpoint. Or set OPENAI_BASE_URL."),
+    prompt_options,
+    click.option("--attempts", type=int, metavar="N", help="Scripts to try at most.  [default: 3]"),
+    click.option("--resample", is_flag=True, default=None, help="Ask afresh instead of sending errors back."),
+    click.option("--max-tokens", type=int, metavar="N", help="The longest reply.  [default: 4096]"),
+    click.option("--temperature", type=float, metavar="T", help="[default: the endpoint's]"),
+)
+
+limit_options = _together(
+    click.option("--timeout", type=float, metavar="SECONDS", help="Time for each script.  [default: 600]"),
+    click.option("--memory", metavar="SIZE", help="Memory for each script.  [default: 8G]"),
+    click.option("--cpus", type=float, metavar="N", help="CPU cores for each script.  [default: 2]"),
+)
+
+output_options = _together(
+    click.option("--out", metavar="DIR", help="The run's folder.  [default: a new one in mergen-runs/]"),
+    click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object."),
+    click.option(
+        "--log",
+        "log_format",
+        type=click.Choice(["text", "json"]),
+        envvar="MERGEN_SANDBOX_LOG",
+        help="Write log events to stderr. With json, they replace the progress.",
+    ),
+)

@@ -1,0 +1,115 @@
+"""Progress, errors and signals: what every command needs around its work."""
+
+import json
+import signal
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import NoReturn
+
+from rich.console import Console
+from rich.progress import Progress as Spinner
+from rich.progress import SpinnerColumn, TextColumn, TimeElapsedColumn
+
+from mergen_sandbox.analysis.progress import Progress
+from mergen_sandbox.errors import MergenError
+from mergen_sandbox.logs import log, log_to_stderr
+from mergen_sandbox.text import neutralise
+
+_BUILD_LINE_SECONDS = 10
+
+
+def say(text: str, style: str | None = None, *, stderr: bool = False) -> None:
+    """Text stays text: no markup, no escapes, and no wrapping that would break a table or a path."""
+    console = Console(stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    with suppress(BrokenPipeError):
+        if style and console.is_terminal:
+            console.print(neutralise(text), style=style)
+        else:
+            encoding = console.encoding
+            print(
+                neutralise(text).encode(encoding, "replace").decode(encoding), file=console.file, flush=True
+            )
+
+
+class TerminalProgress(Progress):
+    def __init__(self, spinner: Spinner) -> None:
+        self._spinner = spinner
+        self._task = spinner.add_task("Starting")
+        self._last_build_line: float | None = None
+
+    def step(self, text: str) -> None:
+        self._spinner.reset(self._task, description=neutralise(text))
+
+    def note(self, text: str) -> None:
+        say(text, stderr=True)
+
+    def build(self, line: str) -> None:
+        self._spinner.update(self._task, description=neutralise(line)[:70])
+        # A log file gets a sign of life now and then, not apt's thousands of lines.
+        is_due = (
+            self._spinner.disable and time.monotonic() - (self._last_build_line or 0) > _BUILD_LINE_SECONDS
+        )
+        if self._last_build_line is None or is_due:
+            self._last_build_line = time.monotonic()
+            self.note(line[:200])
+
+
+@contextmanager
+def command_context(*, as_json: bool = False, log_format: str | None = None) -> Iterator[Progress]:
+    stopped_by = signal.SIGINT
+
+    def interrupt(number: int, _frame: object) -> NoReturn:
+        nonlocal stopped_by
+        stopped_by = signal.Signals(number)
+        # A second signal would cut the clean-up short.
+        for each in handled:
+            signal.signal(each, signal.SIG_IGN)
+        raise KeyboardInterrupt
+
+    is_detached = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    handled = [signal.SIGINT, signal.SIGTERM, *([] if is_detached else [signal.SIGHUP])]
+    for each in handled:
+        signal.signal(each, interrupt)
+    if log_format:
+        log_to_stderr(as_json=log_format == "json")
+    try:
+        with _progress(log_format) as progress:
+            yield progress
+    except KeyboardInterrupt:
+        say("Interrupted.", stderr=True)
+        sys.exit(128 + stopped_by)
+    except MergenError as error:
+        log.error("stopped", cause=type(error).__name__)
+        say(f"Error: {error}", "red", stderr=True)
+        if as_json:
+            print(json.dumps(_failure(error)))
+        sys.exit(error.exit_code)
+
+
+@contextmanager
+def _progress(log_format: str | None) -> Iterator[Progress]:
+    console = Console(stderr=True)
+    if log_format == "json":
+        # Progress may quote a script's error, and whoever collects logs takes all of stderr.
+        yield Progress()
+    elif log_format or not console.is_terminal:
+        yield TerminalProgress(Spinner(disable=True))
+    else:
+        columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
+        with Spinner(*columns, console=console, transient=True, redirect_stdout=False) as spinner:
+            yield TerminalProgress(spinner)
+
+
+def _failure(error: MergenError) -> dict[str, object]:
+    return {
+        "outcome": "error",
+        "attempts": error.attempts,
+        "stdout": "",
+        "error": str(error),
+        "warnings": [],
+        "files": [],
+        "run_dir": str(error.run_dir) if error.run_dir else None,
+        "stopped_by": type(error).__name__,
+    }

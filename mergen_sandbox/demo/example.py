@@ -1,0 +1,25 @@
+"""The demo's question, and an invented trial to ask it about."""
+
+import csv
+import random
+from pathlib import Path
+
+QUESTION = (
+    'In "trial.csv", does crp differ between the two arms? Print a t-test and draw a boxplot of crp by arm.'
+)
+
+
+def write_example(folder: Path) -> Path:
+    """Treated patients have a CRP that is lower by 3 mg/L on average."""
+    generator = random.Random(2025)
+    path = folder / "trial.csv"
+    with path.open("w", encoding="utf-8", newline="") as file:
+        rows = csv.writer(file)
+        rows.writerow(["patient_id", "arm", "sex", "age", "crp"])
+        for number in range(60):
+            arm = ("control", "treated")[number % 2]
+            crp = generator.gauss(8 if arm == "treated" else 11, 2.2)
+            rows.writerow(
+                [f"TR-{4100 + number}", arm, generator.choice("FM"), generator.randint(34, 81), f"{crp:.1f}"]
+            )
+    return path

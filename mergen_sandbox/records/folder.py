@@ -1,0 +1,94 @@
+"""A run's folder: private to its owner, claimed once, and written so that no file is ever half there."""
+
+import json
+import os
+import secrets
+import tempfile
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from mergen_sandbox.errors import InputError
+from mergen_sandbox.records.schema import RunRecord, TranscriptPart
+
+_TRANSCRIPT = TypeAdapter(list[TranscriptPart])
+
+
+def new_run_name() -> str:
+    return f"{datetime.now():%Y-%m-%d-%H%M%S}-{secrets.token_hex(2)}"
+
+
+def check_unused(path: Path) -> None:
+    try:
+        is_used = os.path.lexists(path) and (not path.is_dir() or any(path.iterdir()))
+    except OSError as error:
+        raise InputError(f"Cannot use {path}: {error.strerror}. Choose another --out.") from None
+    if is_used:
+        raise _used(path)
+
+
+def claim_folder(path: Path, first_entry: str) -> Path:
+    """Creating `first_entry` is the claim: of two commands that find the folder empty, one succeeds."""
+    check_unused(path)
+    try:
+        path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        path.chmod(0o700)
+        (path / first_entry).touch(mode=0o600, exist_ok=False)
+    except FileExistsError:
+        raise _used(path) from None
+    except OSError as error:
+        raise InputError(f"Cannot create {path}: {error.strerror}. Choose another --out.") from None
+    return path.resolve()
+
+
+def write_atomically(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".draft-")
+    try:
+        with os.fdopen(descriptor, "w", encoding="utf-8", errors="replace", newline="") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(descriptor)
+        Path(draft).replace(path)
+    finally:
+        Path(draft).unlink(missing_ok=True)
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    @classmethod
+    def create(cls, path: Path) -> "RunFolder":
+        return cls(claim_folder(path, "run.json"))
+
+    def write(self, name: str, text: str) -> None:
+        write_atomically(self.path / name, text)
+
+    def write_json(self, name: str, content: object) -> None:
+        self.write(name, json.dumps(content, indent=2, ensure_ascii=False) + "\n")
+
+    def read(self, name: str) -> str | None:
+        path = self.path / name
+        return path.read_bytes().decode() if path.exists() else None
+
+    def save_record(self, record: RunRecord) -> None:
+        self.write("run.json", record.model_dump_json(indent=2) + "\n")
+
+    def save_transcript(self, subfolder: str, parts: Sequence[TranscriptPart]) -> None:
+        self.write(f"{subfolder}/transcript.json", _TRANSCRIPT.dump_json(list(parts), indent=1).decode())
+
+    def transcript(self, subfolder: str = ".") -> list[TranscriptPart]:
+        return _TRANSCRIPT.validate_json(self.read(f"{subfolder}/transcript.json") or "[]")
+
+    def promote(self, subfolder: str) -> None:
+        """Move an attempt's files to the top, where the result of the run belongs."""
+        for name in ("outputs", "plots"):
+            if (self.path / subfolder / name).exists():
+                (self.path / subfolder / name).rename(self.path / name)
+
+
+def _used(path: Path) -> InputError:
+    return InputError(f"{path} already exists, and is never overwritten. Choose another --out.")

@@ -1,0 +1,83 @@
+"""Writes report.html: one page that needs no other file, runs no script and fetches nothing."""
+
+import base64
+import csv
+import json
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import jinja2
+
+from mergen_sandbox.records.folder import RunFolder
+from mergen_sandbox.records.schema import RunRecord
+from mergen_sandbox.text import clip, count_of, format_size, neutralise
+
+OUTCOME_LABELS = {
+    "ok": "Ran",
+    "error": "Failed",
+    "no_code": "No script in the reply",
+    "missing_package": "A package is missing",
+    "timeout": "Out of time",
+    "out_of_memory": "Out of memory",
+    "disk_full": "Disk full",
+    "output_limit": "Too much output",
+}
+_IMAGE_BUDGET = 40 * 1024**2
+_IMAGE_TYPES = {b"\x89PNG\r\n\x1a\n": "png", b"\xff\xd8\xff": "jpeg"}
+_PREVIEWED_FILES, _PREVIEW_ROWS, _PREVIEW_COLUMNS = 20, 10, 10
+
+
+@dataclass(frozen=True)
+class _Preview:
+    rows: list[list[str]]
+    is_partial: bool
+
+
+class _Embedder:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._room = _IMAGE_BUDGET
+        self._tables_left = _PREVIEWED_FILES
+
+    def image(self, path: str) -> str | None:
+        """Judged by content, so that an SVG or HTML file with a picture's name stays out of the page."""
+        with (self._folder / path).open("rb") as file:
+            start = file.read(8)
+            kind = next((kind for magic, kind in _IMAGE_TYPES.items() if start.startswith(magic)), None)
+            if not kind or (self._folder / path).stat().st_size > self._room:
+                return None
+            content = start + file.read()
+        self._room -= len(content)
+        return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+
+    def table(self, path: str) -> _Preview | None:
+        delimiter = {".csv": ",", ".tsv": "\t"}.get(Path(path).suffix.lower())
+        if not delimiter or not self._tables_left:
+            return None
+        self._tables_left -= 1
+        with (self._folder / path).open(encoding="utf-8", errors="replace", newline="") as file:
+            lines = file.read(1 << 20).splitlines(keepends=True)
+        try:
+            rows = list(islice(csv.reader(lines, delimiter=delimiter), _PREVIEW_ROWS + 2))
+        except csv.Error:
+            return None
+        if len(rows) > 1 and len(rows[0]) == len(rows[1]) - 1:
+            rows[0].insert(0, "")
+        shown = [row[:_PREVIEW_COLUMNS] for row in rows[: _PREVIEW_ROWS + 1]]
+        return _Preview(shown, shown != rows) if rows else None
+
+
+def write_report(folder: RunFolder, record: RunRecord) -> None:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(clip=clip, size=format_size, count_of=count_of, from_json=json.loads)
+    page = environment.get_template("report.html").render(
+        run=record, folder=folder, embed=_Embedder(folder.path), labels=OUTCOME_LABELS
+    )
+    folder.write("report.html", neutralise(page))

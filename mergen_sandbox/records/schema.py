@@ -1,0 +1,89 @@
+"""The content of run.json. Raise FORMAT_VERSION, with a migration, when old files would no longer load."""
+
+import hashlib
+from datetime import datetime
+from pathlib import Path
+from typing import Final, Literal
+
+from pydantic import BaseModel
+
+from mergen_sandbox.policy.limits import Limits
+
+FORMAT_VERSION: Final = 1
+
+
+class FileRecord(BaseModel):
+    path: str
+    size: int
+    sha256: str
+
+
+class InputRecord(FileRecord):
+    name: str
+
+
+class ErrorRecord(BaseModel):
+    text: str
+    message: str
+    call: str | None = None
+    line: int | None = None
+    package: str | None = None
+
+
+class ModelRecord(BaseModel):
+    name: str
+    endpoint: str
+    strategy: str
+    resample: bool
+    max_attempts: int
+
+
+class AttemptRecord(BaseModel):
+    number: int
+    folder: str
+    outcome: str
+    error: ErrorRecord | None = None
+    findings: list[str] = []
+    prose: str = ""
+    script_sha256: str | None = None
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    model_seconds: float = 0
+    sandbox_seconds: float = 0
+
+
+class RunRecord(BaseModel):
+    format_version: Literal[1] = FORMAT_VERSION
+    version: str
+    started: datetime
+    seconds: float = 0
+    question: str | None = None
+    model: ModelRecord | None = None
+    image_id: str
+    limits: Limits
+    inputs: list[InputRecord] = []
+    attempts: list[AttemptRecord] = []
+    final_attempt: int | None = None
+    # None while the run is under way, and after it was interrupted or its engine or endpoint failed.
+    outcome: str | None = None
+    stopped_by: str | None = None
+    error: ErrorRecord | None = None
+    findings: list[str] = []
+    script_sha256: str | None = None
+    outputs: list[FileRecord] = []
+
+
+class TranscriptPart(BaseModel):
+    kind: str
+    text: str
+    line: int | None = None
+
+
+def describe_file(file: Path, path: str) -> FileRecord:
+    with file.open("rb") as content:
+        digest = hashlib.file_digest(content, "sha256").hexdigest()
+        return FileRecord(path=path, size=content.tell(), sha256=digest)
+
+
+def hash_text(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()

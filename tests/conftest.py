@@ -1,0 +1,111 @@
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from contextlib import closing
+from itertools import count
+from pathlib import Path
+
+import pytest
+
+import mergen_sandbox
+from mergen_sandbox.errors import EngineError
+from mergen_sandbox.execution.engine import Engine
+from mergen_sandbox.execution.images import image_tag
+from mergen_sandbox.execution.inputs import collect_inputs
+from mergen_sandbox.execution.sandbox import Sandbox
+from mergen_sandbox.policy.limits import Limits
+from tests.support.endpoint import Endpoint
+from tests.support.proxy import EngineProxy
+
+
+@pytest.fixture(autouse=True)
+def _own_environment(tmp_path, tmp_path_factory, monkeypatch):
+    """No test sees the developer's settings, key or model."""
+    for name in list(os.environ):
+        if name.startswith(("OPENAI_", "MERGEN_", "OLLAMA_")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "cache"))
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def engine():
+    give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+    try:
+        connected = Engine()
+    except EngineError as error:
+        give_up(str(error))
+    with closing(connected):
+        if not connected.image(image_tag()):
+            give_up("The image is not built. Run `make image`.")
+        yield connected
+
+
+@pytest.fixture(scope="session")
+def sandbox(engine):
+    with Sandbox(engine, engine.image(image_tag()).id) as opened:
+        yield opened
+
+
+@pytest.fixture
+def run_r(sandbox, tmp_path):
+    """Runs a script in a real container. Its files land in `run_r.folder`."""
+
+    def run(script, data=(), preload=(), **limits):
+        run.folder = Path(tempfile.mkdtemp(dir=tmp_path, prefix=".out"))
+        mounts = sandbox.mount(collect_inputs(map(Path, data)))
+        return sandbox.run(script, mounts, Limits(**limits), run.folder, preload)
+
+    return run
+
+
+@pytest.fixture
+def endpoint():
+    with closing(Endpoint()) as server:
+        yield server
+
+
+@pytest.fixture
+def proxy(engine):
+    opened = EngineProxy()
+    yield opened
+    opened.cut()
+
+
+@pytest.fixture
+def ask(engine, endpoint, tmp_path):
+    """The real controller, client and containers, with a scripted model."""
+    numbers = count()
+
+    def run(question="Summarise the data.", data=(), **options):
+        options = {
+            "model": "scripted",
+            "base_url": endpoint.url,
+            "out": tmp_path / f".run{next(numbers)}",
+        } | options
+        return mergen_sandbox.run(question, data, **options)
+
+    return run
+
+
+@pytest.fixture
+def cli():
+    def run(*arguments, **environment):
+        command = [sys.executable, "-m", "mergen_sandbox", *map(str, arguments)]
+        done = subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
+        assert "Traceback (most recent" not in done.stderr
+        done.json = json.loads(done.stdout) if "--json" in arguments else None
+        return done
+
+    return run
+
+
+@pytest.fixture
+def subjects(tmp_path):
+    path = tmp_path / "subjects.txt"
+    path.write_text("id\tage\tsex\nA17\t61\tF\nA23\t4.7.2\tM\nA31\t55\tF\n")
+    return path

@@ -1,0 +1,155 @@
+"""What a script can reach, measured from inside real containers."""
+
+import json
+import os
+import platform
+import socket
+import threading
+
+import docker
+import pytest
+
+from mergen_sandbox.execution.lease import LEASE_LABEL
+from tests.support.waiting import wait_for
+
+SYSCALLS = {
+    "x86_64": {
+        "ptrace": 101,
+        "unshare": 272,
+        "keyctl": 250,
+        "io_uring_setup": 425,
+        "clone": 56,
+        "getpid": 39,
+    },
+    "aarch64": {
+        "ptrace": 117,
+        "unshare": 97,
+        "keyctl": 219,
+        "io_uring_setup": 425,
+        "clone": 220,
+        "getpid": 172,
+    },
+}
+
+
+def shell(command):
+    return f"system({json.dumps(command + ' 2>&1')})"
+
+
+def perl(code):
+    return f"system2('perl', c('-e', shQuote({json.dumps(code)})))"
+
+
+def test_has_no_privileges(run_r):
+    lines = run_r('writeLines(readLines("/proc/self/status"))').stdout.splitlines()
+    status = {name: value.split() for name, value in (line.split(":", 1) for line in lines)}
+    assert "0" not in status["Uid"]
+    assert {status[name][0] for name in ("CapEff", "CapPrm", "CapBnd", "CapAmb")} == {"0" * 16}
+    assert (status["NoNewPrivs"], status["Seccomp"]) == (["1"], ["2"])
+
+
+def test_cannot_reach_a_listener_on_the_host(run_r):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = listener.getsockname()[1]
+        result = run_r(
+            f'cat(list.dirs("/sys/class/net", FALSE, FALSE)); socketConnection("127.0.0.1", {port})'
+        )
+    assert (result.stdout, result.outcome) == ("lo", "error")
+    assert "cannot open the connection" in result.error.message
+
+
+def test_root_and_data_are_read_only(run_r, subjects):
+    subjects.chmod(0o666)
+    before = subjects.read_bytes()
+    result = run_r(shell("(echo x > /var/tmp/x; echo x >> subjects.txt)"), [subjects])
+    assert result.stdout.count("Read-only file system") == 2
+    assert subjects.read_bytes() == before
+
+
+def test_gets_nothing_from_the_hosts_environment_or_proxy_settings(run_r, monkeypatch, tmp_path):
+    (tmp_path / "config.json").write_text('{"proxies": {"default": {"httpProxy": "http://u:hunter2@proxy"}}}')
+    monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path))
+    monkeypatch.setenv("OPENAI_API_KEY", "hunter2")
+    stdout = run_r("print(Sys.getenv())").stdout
+    assert "R_HOME" in stdout
+    assert "hunter2" not in stdout
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("ptrace", "0, 0, 0, 0"),
+        ("unshare", "0x10000000"),
+        ("clone", "0x10000011, 0, 0, 0, 0"),
+        ("keyctl", "0, -3, 1"),
+        ("io_uring_setup", "1, 0"),
+    ],
+)
+def test_dangerous_system_calls_are_refused(run_r, name, arguments):
+    numbers = SYSCALLS[platform.machine()]
+    code = f'print syscall({numbers["getpid"]}) > 0, " ", syscall({numbers[name]}, {arguments}), " $!"'
+    assert run_r(perl(code)).stdout == "1 -1 Operation not permitted"
+
+
+def test_cannot_open_unix_sockets_but_r_clusters_work(run_r):
+    code = 'print socket(my $s, 1, 1, 0) ? "open" : "refused", socketpair(my $a, my $b, 1, 2, 0) ? " open" : " refused"'
+    cluster = "cl <- parallel::makeCluster(1); cat('', parallel::parSapply(cl, 4, sqrt))"
+    assert run_r(f"{perl(code)}\n{cluster}").stdout == "refused refused 2"
+
+
+def test_cannot_stop_or_inspect_the_supervisor(run_r):
+    result = run_r(
+        shell("(for s in 1 2 3 9 11 13 15 17 19; do kill -$s 1; done; ls /proc/1/fd; cat /proc/1/mem)")
+    )
+    assert result.outcome == "ok"
+    assert result.stdout.count("Permission denied") == 2
+
+
+def test_nothing_survives_into_the_next_container(run_r):
+    assert run_r('cat(file.create("/tmp/mark", "mark"))').stdout == "TRUE TRUE"
+    assert run_r('cat(file.exists("/tmp/mark", "mark"))').stdout == "FALSE FALSE"
+
+
+def test_the_engine_keeps_no_log_and_grants_no_swap_or_extra_cpu(run_r, sandbox):
+    api = docker.from_env().api
+    lease = f"{LEASE_LABEL}={sandbox.private_folder().parent}"
+    script = threading.Thread(target=lambda: run_r("Sys.sleep(3)", memory="512M", cpus=0.5))
+    script.start()
+    found = wait_for(lambda: api.containers(filters={"label": lease}))
+    config = api.inspect_container(found[0]["Id"])["HostConfig"]
+    script.join()
+    assert not api.containers(all=True, filters={"label": lease})
+    api.close()
+    assert config["LogConfig"]["Type"] == "none"
+    assert config["Memory"] == config["MemorySwap"] == 512 * 1024**2
+    assert config["CpuQuota"] * 2 == config["CpuPeriod"]
+
+
+def test_only_named_data_is_visible(run_r, subjects, tmp_path):
+    (tmp_path / "other.txt").write_text("not named")
+    result = run_r(
+        f'cat(list.files(c(".", "/data"), all.files = TRUE, no.. = TRUE), file.exists("{tmp_path}"))',
+        [subjects],
+    )
+    assert result.stdout.split() == ["subjects.txt", "subjects.txt", "FALSE"]
+
+
+@pytest.mark.parametrize("extra_files", [0, 250])
+def test_sockets_pipes_and_links_that_leave_a_folder_are_absent(run_r, tmp_path, extra_files):
+    folder = tmp_path / "d"
+    folder.mkdir()
+    (folder / "a.txt").write_text("inside\n")
+    (tmp_path / "secret.txt").write_text("outside\n")
+    (folder / "alias.txt").symlink_to(folder / "a.txt")
+    (folder / "escape.txt").symlink_to("../secret.txt")
+    (folder / "up").symlink_to("..")
+    os.mkfifo(folder / "pipe")
+    for number in range(extra_files):
+        (folder / f"{number}.csv").touch()
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind("d/socket")
+        result = run_r(
+            'cat(grep("csv", list.files("/data/d"), invert = TRUE, value = TRUE), readLines("d/alias.txt"))',
+            [folder],
+        )
+    assert result.stdout == "a.txt alias.txt inside"

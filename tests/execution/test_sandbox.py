@@ -1,0 +1,117 @@
+"""Scripts that misbehave get the right outcome from a real container."""
+
+import os
+
+import pytest
+
+from mergen_sandbox.errors import EngineError, InputError
+from mergen_sandbox.execution.engine import Engine
+from mergen_sandbox.execution.inputs import Inputs
+from mergen_sandbox.execution.sandbox import Sandbox
+from mergen_sandbox.policy.limits import Limits
+
+MISBEHAVIOUR = {
+    "endless loop": ("repeat {}", {"timeout": 2}, "timeout", "time limit"),
+    "memory hog": ("x <- list(); repeat x[[length(x) + 1]] <- runif(5e6)", {"memory": "256M"}, "out_of_memory", "256 MiB"),
+    "absurd allocation": ("numeric(1e14)", {}, "out_of_memory", "cannot allocate"),
+    "memory hog in a child": ("parallel::mclapply(1:2, function(i) runif(1e8))", {"memory": "256M"}, "out_of_memory", "memory"),
+    "fork bomb": ("system(\"bash -c ':(){ :|:& };:'\"); Sys.sleep(60)", {"processes": 64}, "error", "64 processes"),
+    "disk filler": ('out <- file("big", "wb"); repeat writeBin(raw(1e6), out)', {"disk": "8M"}, "disk_full", "8 MiB"),
+    "disk filler with little memory": ('repeat cat(strrep("x", 1e6), file = "big", append = TRUE)', {"memory": "300M"}, "disk_full", ""),
+    "temporary disk filler": ("repeat writeBin(raw(1e6), tempfile())", {"disk": "8M"}, "disk_full", ""),
+    "file flood": ("for (i in 1:1e6) file.create(paste0(i))", {"files": 100}, "disk_full", "100 files"),
+    "output flood": ('repeat cat(strrep("x", 1e4))', {"output": "1M"}, "output_limit", "1 MiB"),
+    "message flood": ('repeat message(strrep("x", 1e4))', {"output": "1M"}, "output_limit", "1 MiB"),
+    "stderr flood": ('system("yes >&2")', {"output": "1M"}, "output_limit", "1 MiB"),
+    "sparse bomb": ('system("truncate -s 1T sparse")', {}, "output_limit", "files exceed"),
+    "quit": ("quit(status = 1)", {}, "error", "status 1"),
+    "status that looks like a kill": ("quit(status = 137)", {}, "error", ""),
+    "crash": ("tools::pskill(Sys.getpid(), 11L)", {}, "error", "Segmentation fault"),
+    "endless recursion": ("f <- function() f(); f()", {}, "error", "nested too deeply"),
+    "missing package": ("library(notapackage)", {}, "missing_package", "notapackage"),
+    "missing namespace": ("notapackage::f()", {}, "missing_package", "notapackage"),
+    "missing after require": ("require(notapackage); its_function()", {}, "missing_package", "its_function"),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", MISBEHAVIOUR)
+def test_misbehaviour(run_r, name):
+    script, limits, outcome, message = MISBEHAVIOUR[name]
+    result = run_r(script, **limits)
+    assert result.outcome == outcome
+    assert message in result.error.message
+    assert len(result.stdout) <= Limits(**limits).output
+
+
+def test_output_and_plots_before_a_timeout_are_kept(run_r):
+    result = run_r('cat("begun"); plot(1); invisible(dev.off())\nSys.sleep(600)', timeout=8)
+    assert (result.stdout, result.files, result.error.line) == ("begun", ["plots/plot-001.png"], 2)
+
+
+def test_invalid_utf8_and_terminal_escapes_are_neutralised(run_r):
+    result = run_r(r'cat(rawToChar(as.raw(c(0xff, 0x41))), "\033]0;title\007 \033[31mé"); stop("\033[2J")')
+    assert result.stdout == "\ufffdA \ufffd]0;title\ufffd é"
+    assert result.error.message == "\ufffd[2J"
+
+
+def test_stdin_is_empty(run_r):
+    result = run_r('cat(length(readLines("stdin")), system("cat"))')
+    assert (result.outcome, result.stdout) == ("ok", "0 0")
+
+
+def test_a_child_that_outlives_r_neither_delays_nor_changes_the_result(run_r):
+    result = run_r("system('setsid sh -c \"sleep 300; echo late\" &'); cat('done')", timeout=200)
+    assert (result.outcome, result.stdout) == ("ok", "done")
+
+
+def test_only_regular_files_come_out_owned_by_the_caller(run_r):
+    commands = "ln -s /etc/passwd link; mkfifo pipe; mkdir d; echo a > d/kept; chmod 4777 d/kept; chmod 0 d"
+    result = run_r(f'system("{commands}"); writeLines("b", "../tmp/elsewhere")')
+    assert (result.files, result.skipped_files) == (["outputs/d/kept"], ["link", "pipe"])
+    status = (run_r.folder / "outputs/d/kept").lstat()
+    assert (status.st_uid, status.st_mode) == (os.geteuid(), 0o100600)
+
+
+@pytest.mark.parametrize("name", ["two words.txt", "a,b=c.txt", "12:30.txt", "données ü.txt", "-x.txt"])
+def test_awkward_names_and_private_modes(run_r, tmp_path, name):
+    path = tmp_path / name
+    path.write_text("content\n")
+    path.chmod(0o600)
+    result = run_r(f'cat(readLines("{name}")); writeLines("x", "out {name}")', [path])
+    assert (result.stdout, result.files) == ("content", [f"outputs/out {name}"])
+    assert path.stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("mode", [0o755, 0o700])
+@pytest.mark.parametrize("count", [2, 300])
+def test_a_script_can_write_inside_an_input_folder(run_r, tmp_path, mode, count):
+    (tmp_path / "d/inner").mkdir(parents=True)
+    for number in range(count):
+        (tmp_path / f"d/inner/{number}.txt").write_text("1\n")
+    (tmp_path / "d").chmod(mode)
+    script = 'cat(sum(sapply(dir("d/inner", full.names = TRUE), scan, quiet = TRUE))); cat(1, file = "d/new")'
+    result = run_r(script, ["d"], files=20)
+    assert (result.stdout, result.files) == (str(count), ["outputs/d/new"])
+    assert not (tmp_path / "d/new").exists()
+
+
+def test_packages_can_be_loaded_before_the_script_arrives(run_r):
+    script = 'cat(isNamespaceLoaded("splines"), "package:splines" %in% search())'
+    assert run_r(script, preload=["splines", "notapackage"]).stdout == "TRUE FALSE"
+    assert run_r(script).stdout == "FALSE FALSE"
+
+
+def test_a_script_with_nul_is_refused(run_r):
+    with pytest.raises(InputError, match="NUL"):
+        run_r("1\0")
+
+
+def test_a_missing_engine_names_the_remedy(monkeypatch, tmp_path):
+    monkeypatch.setenv("DOCKER_HOST", "unix:///nowhere/engine.sock")
+    with pytest.raises(EngineError, match=r"Cannot reach the Docker engine.*docker info"):
+        Engine()
+
+
+def test_a_missing_image_is_an_engine_failure_and_is_not_pulled(engine, tmp_path):
+    with Sandbox(engine, "sha256:" + "0" * 64) as sandbox, pytest.raises(EngineError, match="No such image"):
+        sandbox.run("1", sandbox.mount(Inputs()), Limits(), tmp_path)

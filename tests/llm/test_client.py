@@ -1,0 +1,116 @@
+import socket
+from contextlib import closing
+
+import pytest
+import tenacity
+
+from mergen_sandbox.errors import EndpointError
+from mergen_sandbox.llm.client import ChatClient
+from tests.support.endpoint import Endpoint, Response, completion, failure
+
+KEY = "sk-test-0123456789"
+MESSAGES = [{"role": "user", "content": "Hello"}]
+
+
+@pytest.fixture(autouse=True)
+def waits(monkeypatch):
+    seconds = []
+    monkeypatch.setattr(tenacity.nap.time, "sleep", seconds.append)
+    return seconds
+
+
+def complete(url, messages=MESSAGES, **options):
+    with closing(ChatClient("m", url, max_tokens=50, **options)) as client:
+        return client.complete(messages)
+
+
+def test_a_request_without_a_key(endpoint):
+    endpoint.replies = ["Hi"]
+    reply = complete(endpoint.url)
+    assert (reply.text, reply.prompt_tokens, reply.completion_tokens) == ("Hi", 11, 7)
+    assert endpoint.requests == [{"model": "m", "messages": MESSAGES, "max_tokens": 50}]
+    assert "Authorization" not in endpoint.headers[0]
+
+
+def test_the_key_and_azures_api_version_are_sent(endpoint, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    endpoint.replies = [f"Your key is {KEY}"]
+    assert complete(f"{endpoint.url}?api-version=2024-10-21").text == "Your key is [key]"
+    assert endpoint.headers[0]["Authorization"] == f"Bearer {KEY}"
+    assert endpoint.paths == ["/v1/chat/completions?api-version=2024-10-21"]
+
+
+def test_retries_honour_retry_after(endpoint, waits):
+    endpoint.replies = [failure(429, "slow down", {"Retry-After": "7"}), failure(503, "later"), "Hi"]
+    assert complete(endpoint.url).text == "Hi"
+    assert len(waits) == 2
+    assert waits[0] == 7
+
+
+def test_only_tenacity_retries(endpoint):
+    endpoint.replies = [failure(500, "broken")] * 20
+    with pytest.raises(EndpointError, match="broken"):
+        complete(endpoint.url)
+    assert len(endpoint.requests) == 5
+
+
+@pytest.mark.parametrize(
+    ("response", "cause"),
+    [
+        (failure(401, f"Incorrect API key: {KEY}"), "rejected the key"),
+        (failure(429, "You exceeded your quota", code="insufficient_quota"), "quota is used up"),
+        (failure(400, "Too long", code="context_length_exceeded"), "does not fit the model's context"),
+        (failure(500, "the request exceeds the available context size"), "does not fit the model's context"),
+        (failure(404, "model not found"), "has no model m"),
+        (failure(400, f"bad header Bearer {KEY}"), "refused the request"),
+        (failure(429, "tomorrow", {"Retry-After": "86400"}), "pause of 86400"),
+        (Response(200, "<html>Sign in</html>"), "did not answer with a chat completion"),
+        (Response(200, {"choices": []}), "did not answer with a chat completion"),
+    ],
+)
+def test_lasting_failures_stop_at_once_with_their_cause(endpoint, monkeypatch, response, cause):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    endpoint.replies = [response, "unreached"]
+    with pytest.raises(EndpointError, match=cause) as caught:
+        complete(endpoint.url)
+    assert KEY not in str(caught.value)
+    assert len(endpoint.requests) == 1
+
+
+def test_neither_a_redirect_nor_the_environment_moves_the_request(endpoint, monkeypatch):
+    with closing(Endpoint()) as other:
+        monkeypatch.setenv("OPENAI_BASE_URL", other.url)
+        monkeypatch.setenv("HTTP_PROXY", other.url.removesuffix("/v1"))
+        endpoint.replies = [Response(307, {}, {"Location": f"{other.url}/chat/completions"})]
+        with pytest.raises(EndpointError, match="redirects"):
+            complete(endpoint.url)
+        assert other.paths == []
+
+
+def test_options_that_reasoning_models_reject_are_adapted(endpoint):
+    endpoint.replies = [
+        failure(400, "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead."),
+        failure(400, "Unsupported value: 'temperature' does not support 0.2 with this model."),
+        completion(None),
+    ]
+    assert complete(endpoint.url, temperature=0.2).text == ""
+    assert endpoint.requests[-1] == {"model": "m", "messages": MESSAGES, "max_completion_tokens": 50}
+
+
+def test_a_prompt_that_ollama_cut_is_an_overflow(endpoint):
+    def reply(tokens):
+        return completion("Hi", system_fingerprint="fp_ollama", usage={"prompt_tokens": tokens})
+
+    longer = [*MESSAGES, {"role": "assistant", "content": "word " * 120}, *MESSAGES]
+    endpoint.replies = [reply(900), reply(1030), reply(900), reply(140)]
+    with closing(ChatClient("m", endpoint.url, max_tokens=50)) as client:
+        assert [client.complete(each).text for each in (MESSAGES, longer, MESSAGES)] == ["Hi"] * 3
+        with pytest.raises(EndpointError, match="OLLAMA_CONTEXT_LENGTH"):
+            client.complete(longer)
+
+
+def test_an_unreachable_endpoint():
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        with pytest.raises(EndpointError, match="Cannot reach"):
+            complete(f"http://127.0.0.1:{unused.getsockname()[1]}/v1")

@@ -1,0 +1,84 @@
+"""A scripted chat endpoint on loopback."""
+
+import json
+import threading
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+@dataclass
+class Response:
+    status: int = 200
+    body: object = None
+    headers: dict = field(default_factory=dict)
+
+
+def completion(content, finish_reason="stop", **extra):
+    choice = {
+        "index": 0,
+        "message": {"role": "assistant", "content": content},
+        "finish_reason": finish_reason,
+    }
+    return Response(
+        body={"choices": [choice], "usage": {"prompt_tokens": 11, "completion_tokens": 7}} | extra
+    )
+
+
+def failure(status, message, headers=None, **extra):
+    return Response(status, {"error": {"message": message, **extra}}, headers or {})
+
+
+def fenced(script):
+    return f"```r\n{script}\n```"
+
+
+class Endpoint:
+    """A reply is a Response, a reply's text, or a function from the request to either."""
+
+    def __init__(self):
+        self.replies = []
+        self.bodies = []
+        self.headers = []
+        self.paths = []
+        endpoint = self
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_POST(self):
+                endpoint.bodies.append(self.rfile.read(int(self.headers["Content-Length"])))
+                endpoint.headers.append(self.headers)
+                self.do_GET()
+
+            def do_GET(self):
+                endpoint.paths.append(self.path)
+                reply = endpoint.replies.pop(0) if endpoint.replies else failure(418, "no reply is scripted")
+                reply = reply(endpoint.requests[-1]) if callable(reply) else reply
+                reply = completion(reply) if isinstance(reply, str) else reply
+                body = reply.body.encode() if isinstance(reply.body, str) else json.dumps(reply.body).encode()
+                self.send_response(reply.status)
+                for name, value in ({"Content-Type": "application/json"} | reply.headers).items():
+                    self.send_header(name, value)
+                self.send_header("Content-Length", str(len(body)))
+                self.end_headers()
+                self.wfile.write(body)
+
+            def log_message(self, *_):
+                pass
+
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
+        threading.Thread(target=self._server.serve_forever, args=[0.01], daemon=True).start()
+
+    @property
+    def requests(self):
+        return [json.loads(body) for body in self.bodies]
+
+    def said(self, index=-1):
+        """The last message of a request."""
+        return self.requests[index]["messages"][-1]["content"]
+
+    def script(self, *scripts):
+        self.replies += [fenced(script) for script in scripts]
+
+    def close(self):
+        self._server.shutdown()
+        self._server.server_close()
