@@ -88,7 +88,7 @@ def connect(settings: Settings, progress: Progress) -> Model:
         settings.model,
         settings.base_url,
         max_tokens=settings.max_tokens,
-        temperature=settings.temperature,
+        temperature=settings.chosen_temperature,
         on_retry=progress.note,
     )
 

@@ -53,6 +53,13 @@ class Settings(BaseModel):
         return parts.geturl()
 
     @property
+    def chosen_temperature(self) -> float | None:
+        """Resampling needs variety, so it leaves the endpoint's own default alone."""
+        if self.temperature is not None or self.resample:
+            return self.temperature
+        return STRATEGIES[self.strategy].temperature
+
+    @property
     def max_attempts(self) -> int:
         return self.attempts or (3 if self.resample else STRATEGIES[self.strategy].attempts)
 

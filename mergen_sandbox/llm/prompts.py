@@ -31,6 +31,7 @@ class Strategy:
     file_detail: Literal["names", "heads", "layout"] = "names"
     attempts: int = 1
     corrects_signs: bool = False
+    temperature: float | None = None
 
 
 DEFAULT_STRATEGY = "guided"
@@ -40,7 +41,7 @@ STRATEGIES = {
     "chain-of-thought": Strategy(_EXPERT + _ONE_BLOCK + _IN_STEPS),
     "file-content": Strategy(_ONE_BLOCK, "heads"),
     "self-correct": Strategy(_ONE_BLOCK, "heads", attempts=3),
-    DEFAULT_STRATEGY: Strategy(_GUIDED, "layout", attempts=3, corrects_signs=True),
+    DEFAULT_STRATEGY: Strategy(_GUIDED, "layout", attempts=3, corrects_signs=True, temperature=0.2),
 }
 
 _AGAIN = "Reply with the whole corrected script in a single ```r block."
@@ -55,7 +56,7 @@ def system_prompt(instructions: str, packages: Sequence[str]) -> str:
 def task(question: str, files: Sequence[str]) -> str:
     if not files:
         return question
-    return "\n\n".join(["These files are in the working folder.", *files, f"Request: {question}"])
+    return "\n\n".join(["These files are in the working folder.", *files, f"Write an R script for this request: {question}"])
 
 
 def unusable_reply(problem: Problem) -> str:
