@@ -67,7 +67,7 @@ def execute(
     **options: Unpack[LimitOptions],
 ) -> Result:
     """Run an R file, or a model's reply saved as .md, in the sandbox. No model is involved."""
-    settings = load_settings(options)
+    settings = load_settings(options, for_model=False)
     return run_script(_read_script(Path(script)), _paths(data), settings, _path(out), progress or Progress())
 
 

@@ -78,7 +78,7 @@ call_text <- function(condition) {
 # Plots ------------------------------------------------------------------------------------------
 
 devices_opened <- 0L
-plots_announced <- character()
+plots_announced <- plots_begun <- character()
 
 # The size of Rscript's own device, so that the same margins fit.
 open_device <- function(...) {
@@ -95,14 +95,28 @@ announce_plots <- function(...) {
   }
 }
 
+on_new_page <- function(...) {
+  announce_plots()
+  is_ours <- startsWith(c(attr(.Devices[[grDevices::dev.cur()]], "filepath"), "")[1L], private)
+  if (is_ours) plots_begun <<- c(plots_begun, utils::tail(plots_announced, 1L))
+}
+
+# Measuring text opens a page too. It is no plot if nothing began one and its palette has one colour.
+remove_unused_pages <- function() {
+  grDevices::graphics.off()
+  one_colour <- c(as.raw(c(0L, 0L, 0L, 3L)), charToRaw("PLTE"))
+  for (path in file.path(private, "plots", setdiff(list.files(file.path(private, "plots")), plots_begun))) {
+    if (identical(readBin(path, "raw", 41L)[34:41], one_colour)) unlink(path)
+  }
+}
+
 # Conditions -------------------------------------------------------------------------------------
 
 is_redirected <- function() sink.number(type = "message") != 2L
 
 on_message <- function(condition) {
   if (is_redirected() || is.null(findRestart("muffleMessage"))) return()
-  frames <- which(vapply(seq_len(sys.nframe()), function(i) identical(sys.function(i), message), NA))
-  signs$saw_message(lapply(sys.parents()[frames], sys.frame))
+  signs$saw_message()
   emit("message", paste(conditionMessage(condition), collapse = ""))
   invokeRestart("muffleMessage")
 }
@@ -144,10 +158,13 @@ close(control)
 
 statements <- read_statements()
 options(device = open_device)
-setHook("plot.new", announce_plots)
-setHook("grid.newpage", announce_plots)
+setHook("plot.new", on_new_page)
+setHook("grid.newpage", on_new_page)
 addTaskCallback(after_statement)
-reg.finalizer(globalenv(), function(workspace) quietly(signs$saw_workspace(workspace)), onexit = TRUE)
+reg.finalizer(globalenv(), onexit = TRUE, function(workspace) {
+  quietly(signs$saw_workspace(workspace))
+  quietly(remove_unused_pages())
+})
 emit("line", statement_line())
 
 # R takes global handlers only at top level, so the controller's wrapper registers this value.

@@ -23,7 +23,13 @@ watch_for_signs <- function(emit, quietly) {
 
   check_table <- function(table, name) {
     if (dim(table)[1L] == 0L) sign("empty_result", name)
-    else if (is_all_missing(table)) sign("all_missing", name)
+    else if (is_all_missing(table)) {
+      # A bare matrix of NA that was never shown is most likely a template for results.
+      if (!nzchar(name) || !is.null(dimnames(table))) sign(if (nzchar(name)) "unshown_missing" else "all_missing", name)
+    } else if (!nzchar(name) && is.data.frame(table)) {
+      is_lost <- vapply(table, function(column) is.numeric(column) && all(is.na(column)), NA)
+      if (any(is_lost)) sign("missing_column", names(table)[is_lost][1L])
+    }
   }
 
   # Joins and dropped rows -----------------------------------------------------------------------
@@ -72,7 +78,9 @@ watch_for_signs <- function(emit, quietly) {
       !all(vapply(built$plot$layers, function(layer) inherits(layer$geom, "GeomBlank"), NA))
     is_blank <- if (has_layers) !any(vapply(built$data, draws_something, NA))
                 else length(built$plot$mapping) > 0L
-    if (is_blank) sign("blank_plot")
+    has_no_rows <- function(part) is.data.frame(part$data) && nrow(part$data) == 0L
+    is_empty <- has_no_rows(built$plot) || any(vapply(built$plot$layers, has_no_rows, NA))
+    if (is_blank) sign(if (is_empty) "empty_result" else "blank_plot")
   }
 
   # Hooks ----------------------------------------------------------------------------------------
@@ -142,9 +150,12 @@ watch_for_signs <- function(emit, quietly) {
   has_spoken <- FALSE
   list(
     saw_warning = function(warning) if (is_coercion(warning)) pending_coercion <<- "coercion",
-    # A script may show its result with message(); what packages say does not count as one.
-    saw_message = function(callers) {
-      if (!has_spoken && any(vapply(callers, from_script, NA))) {
+    saw_message = function() {
+      if (has_spoken) return()
+      frames <- which(vapply(seq_len(sys.nframe()), function(i) identical(sys.function(i), message), NA))
+      # What packages say is not the script's result, and nor is its report of an error that it caught.
+      is_handling <- any(vapply(sys.calls(), identical, NA, quote(value[[3L]](cond))))
+      if (!is_handling && any(vapply(lapply(sys.parents()[frames], sys.frame), from_script, NA))) {
         has_spoken <<- TRUE
         sign("own_message")
       }
@@ -154,6 +165,7 @@ watch_for_signs <- function(emit, quietly) {
       if (!visible && !(is.call(expression) && identical(expression[[1L]], quote(print)))) return()
       if (is_table(value)) check_table(value, "")
       else if (is.atomic(value) && !is.null(value) && length(value) == 0L) sign("empty_result")
+      else if (is.numeric(value) && all(is.na(value))) sign("all_missing")
     },
     saw_workspace = function(workspace) {
       report_coercion(NULL)

@@ -41,9 +41,11 @@ def answer_question(
     if not question or len(question) > _LONGEST_QUESTION:
         raise InputError(f"The question must have between 1 and {_LONGEST_QUESTION:,} characters.")
     if not data:
-        data = find_named_files(question, Path.cwd())
+        data, missing = find_named_files(question, Path.cwd())
         names = ", ".join(str(path.relative_to(Path.cwd())) for path in data)
         progress.note(f"Files named in the question: {names or 'none'}")
+        if missing:
+            progress.note(f"Named, but not in the working folder: {some_of(missing)}")
     inputs = _checked_inputs(data, out, progress)
 
     with open_sandbox(progress) as sandbox:

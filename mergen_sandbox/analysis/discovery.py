@@ -11,11 +11,16 @@ _QUOTES = "\"'`“”‘’„«»"
 _PATH = re.compile(
     rf"(?<![\w./~])[\w.][\w.\-]*(?:/[\w.\-]*\w)+|(?<=[{_QUOTES}])[^{_QUOTES}/\n]+/[^{_QUOTES}\n]+"
 )
-_DATA_FILE = re.compile(r"[\w\-./]+\.(?:csv|tsv|txt|xlsx?|rds|bed|gz)\b", re.IGNORECASE)
+_TO_BE_WRITTEN = re.compile(r"\b(save|write|export|store)\b.{0,80}?\b(to|as|in|into) +\S+", re.IGNORECASE)
+_DATA_FILE = re.compile(r"(?<![\w\-./])[\w\-./]+\.(?:csv|tsv|txt|xlsx?|rds|bed|gz)\b", re.IGNORECASE)
 
 
-def find_named_files(question: str, folder: Path) -> list[Path]:
-    """A name without an extension counts only in quotes: "data" is a common word, and a common folder."""
+def find_named_files(question: str, folder: Path) -> tuple[list[Path], list[str]]:
+    """The files found, and the names of data files that were not.
+
+    A name without an extension counts only in quotes: "data" is a common word, and a common folder.
+    """
+    question = question.replace(f"{folder}/", "")
     candidates = {entry.name for entry in folder.iterdir() if not entry.name.startswith(".")}
     candidates |= {path for path in _PATH.findall(question) if ".." not in Path(path).parts}
     text = unicodedata.normalize("NFC", question)
@@ -32,11 +37,12 @@ def find_named_files(question: str, folder: Path) -> list[Path]:
         if match := pattern.search(text):
             found[match.start()] = folder / name
             text = pattern.sub(lambda used: " " * len(used[0]), text)
-    if not found and (missing := _DATA_FILE.findall(question)):
+    missing = _DATA_FILE.findall(_TO_BE_WRITTEN.sub("", text))
+    if missing and not found:
         raise InputError(
             f"The question names {some_of(missing)}, but {folder} holds no such file. Pass it with --data."
         )
-    return [path for _, path in sorted(found.items())]
+    return [path for _, path in sorted(found.items())], missing
 
 
 def _exists(path: Path) -> bool:

@@ -13,7 +13,7 @@ from mergen_sandbox.text import clip, some_of
 # How bad each kind is, to compare attempts. An empty result weighs nothing: preferring the attempt
 # that found something would loosen thresholds just as surely as asking for it.
 _WEIGHTS = {
-    "nothing": 4,
+    "nothing": 10,
     "empty_join": 3,
     "all_missing": 3,
     "blank_plot": 2,
@@ -23,7 +23,9 @@ _WEIGHTS = {
 _SENT_BACK = {"nothing", "empty_join", "all_missing", "blank_plot", "coercion"}
 _OTHER_COERCION = re.compile(r"^(In [^\n]*?: )?Expecting (numeric|logical|date) in ")
 _PLOT_DROPPED_ROWS = re.compile(r"Removed (\d+) rows? containing")
+_DEVICE_CLOSED = re.compile(r"^(null device|png|pdf|svg|jpeg|tiff|agg_png) \n +\d+ $", re.MULTILINE)
 _MOST_PER_KIND = 5
+_LARGEST_TABLE_EXAMINED = 10_000_000
 # A picture of one colour compresses to almost nothing, so larger files need not be decoded.
 _LARGEST_BLANK_PNG = 300_000
 
@@ -42,8 +44,11 @@ def examine(execution: Execution, folder: Path) -> list[Finding]:
     observations = [*execution.observations, *_from_warnings(execution)]
     if blank := [path for path in execution.files if _is_blank_png(folder / path)]:
         observations.append(Observation("blank_plot", some_of(blank)))
-    shows_text = any(part.kind == "output" and part.text.strip() for part in execution.parts)
-    if not (shows_text or execution.files or _has_own_message(execution)):
+    tables = [path for path in execution.files[:100] if _is_all_missing_table(folder / path)]
+    observations += [Observation("all_missing", path) for path in tables]
+    if not (
+        _DEVICE_CLOSED.sub("", execution.stdout).strip() or execution.files or _has_own_message(execution)
+    ):
         observations.append(Observation("nothing"))
         observations += [
             replace(seen, kind="empty_result") for seen in observations if seen.kind == "empty_vector"
@@ -68,14 +73,14 @@ def examine(execution: Execution, folder: Path) -> list[Finding]:
 
 
 def severity(findings: list[Finding]) -> int:
-    kinds = {finding.kind for finding in findings if finding.send_back or finding.kind == "hidden_coercion"}
+    unexcused = ("hidden_coercion", "nothing")
+    kinds = {finding.kind for finding in findings if finding.send_back or finding.kind in unexcused}
     return sum(_WEIGHTS[kind] for kind in kinds)
 
 
 def _describe(seen: Observation) -> str | None:
     place = f"Line {seen.line}: " if seen.line else ""
     subject = clip(seen.subject, 200)
-    table = f"the table {subject}" if subject else "the printed table"
     share = " of ".join(f"{count:,}" for count in seen.counts[:2])
     match seen.kind:
         case "nothing":
@@ -86,9 +91,11 @@ def _describe(seen: Observation) -> str | None:
             text = f"values were turned into NA by coercion{hidden}.{count}"
         case "empty_join":
             sizes = " and ".join(f"{count:,}" for count in seen.counts[:2])
-            text = f"a join of tables with {sizes} rows matched nothing. Their keys differ."
-        case "all_missing":
-            text = f"all values in {table} are NA."
+            text = f"a join of tables with {sizes} rows matched nothing. Check how the keys are spelt."
+        case "all_missing" | "unshown_missing":
+            text = f"all numbers in {subject or 'the printed result'} are NA."
+        case "missing_column":
+            text = f"all values in the printed column {subject} are NA."
         case "blank_plot":
             text = f"a plot is blank{f' ({subject})' if subject else ''}."
         case "empty_result":
@@ -106,6 +113,8 @@ def _from_warnings(execution: Execution) -> list[Observation]:
     for part in execution.parts:
         if part.kind == "warning" and _OTHER_COERCION.search(part.text):
             observations.append(Observation("coercion", line=part.line))
+        elif part.kind == "warning" and part.text.endswith("returning NA"):
+            observations.append(Observation("all_missing", "a summary of text", line=part.line))
         elif part.kind == "warning" and (dropped := _PLOT_DROPPED_ROWS.search(part.text[:500])):
             observations.append(Observation("dropped_rows", "a plot", (int(dropped[1]),), part.line))
     return observations
@@ -113,6 +122,15 @@ def _from_warnings(execution: Execution) -> list[Observation]:
 
 def _has_own_message(execution: Execution) -> bool:
     return any(seen.kind == "own_message" for seen in execution.observations)
+
+
+def _is_all_missing_table(path: Path) -> bool:
+    """The first column may be row numbers, and text columns only label the rows."""
+    if path.suffix.lower() not in (".csv", ".tsv") or path.stat().st_size > _LARGEST_TABLE_EXAMINED:
+        return False
+    rows = [re.split(rb"[,;\t]", line) for line in path.read_bytes().splitlines()[1:]]
+    has_number = any(re.fullmatch(rb"-?\d[\d.e+-]*", cell) for row in rows for cell in row[1:])
+    return bool(rows) and not has_number and all(row[-1] == b"NA" for row in rows)
 
 
 def _is_blank_png(path: Path) -> bool:

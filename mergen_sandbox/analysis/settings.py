@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -45,7 +46,12 @@ class Settings(BaseModel):
         if url is None:
             return None
         parts = urlsplit(url)
-        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or " " in url:
+        if (
+            parts.scheme not in ("http", "https")
+            or not parts.hostname
+            or parts.port == 0
+            or re.search(r"\s", url)
+        ):
             raise ValueError("write a full URL, such as http://127.0.0.1:11434/v1")
         # The URL is shown and recorded, so it may carry nothing that could be a secret.
         if "@" in parts.netloc or parts.fragment or set(parse_qs(parts.query, True)) - {"api-version"}:
@@ -68,11 +74,13 @@ def config_path() -> Path:
     return user_config_path("mergen-sandbox") / "config.toml"
 
 
-def load_settings(arguments: Mapping[str, Any]) -> Settings:
+def load_settings(arguments: Mapping[str, Any], *, for_model: bool = True) -> Settings:
     """`arguments` is flat, with limits beside the rest. None stands for a setting that was not given."""
     stored = _read_config()
     _validated(stored, f" in {config_path()}")
-    from_environment = {key: os.environ[name] for key, name in _ENVIRONMENT.items() if os.environ.get(name)}
+    from_environment = {
+        key: os.environ[name] for key, name in _ENVIRONMENT.items() if for_model and os.environ.get(name)
+    }
     given = {key: value for key, value in arguments.items() if value is not None}
     limits = {key: given.pop(key) for key in Limits.model_fields if key in given}
     return _validated(stored | from_environment | given | {"limits": stored.get("limits", {}) | limits}, "")

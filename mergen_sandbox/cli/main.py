@@ -5,9 +5,24 @@ import click
 from mergen_sandbox.cli.analyse import exec_command, run_command
 from mergen_sandbox.cli.demo import demo_command
 from mergen_sandbox.cli.image import image_group
+from mergen_sandbox.errors import InputError
+
+
+class _Main(click.Group):
+    def invoke(self, ctx: click.Context) -> object:
+        wants_json = "--json" in ctx.args
+        try:
+            return super().invoke(ctx)
+        except click.UsageError as error:
+            if wants_json:
+                from mergen_sandbox.cli.terminal import print_failure
+
+                print_failure(InputError(error.format_message()))
+            raise
 
 
 @click.group(
+    cls=_Main,
     commands=[run_command, exec_command, image_group, demo_command],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )

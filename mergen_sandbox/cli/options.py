@@ -35,7 +35,9 @@ model_options = _together(
     click.option("--attempts", type=int, metavar="N", help="Scripts to try at most.  [default: 3]"),
     click.option("--resample", is_flag=True, default=None, help="Ask afresh instead of sending errors back."),
     click.option("--max-tokens", type=int, metavar="N", help="The longest reply.  [default: 4096]"),
-    click.option("--temperature", type=float, metavar="T", help="[default: 0.2 for guided, else the endpoint's]"),
+    click.option(
+        "--temperature", type=float, metavar="T", help="[default: 0.2 for guided, else the endpoint's]"
+    ),
 )
 
 limit_options = _together(

@@ -78,13 +78,13 @@ def command_context(*, as_json: bool = False, log_format: str | None = None) -> 
         with _progress(log_format) as progress:
             yield progress
     except KeyboardInterrupt:
-        say("Interrupted.", stderr=True)
+        _complain("Interrupted.", log_format)
         sys.exit(128 + stopped_by)
     except MergenError as error:
         log.error("stopped", cause=type(error).__name__)
-        say(f"Error: {error}", "red", stderr=True)
+        _complain(f"Error: {error}", log_format)
         if as_json:
-            print(json.dumps(_failure(error)))
+            print_failure(error)
         sys.exit(error.exit_code)
 
 
@@ -102,8 +102,14 @@ def _progress(log_format: str | None) -> Iterator[Progress]:
             yield TerminalProgress(spinner)
 
 
-def _failure(error: MergenError) -> dict[str, object]:
-    return {
+def _complain(text: str, log_format: str | None) -> None:
+    # The text may name files, so it stays out of JSON logs; --json and run.json have it.
+    if log_format != "json":
+        say(text, "red", stderr=True)
+
+
+def print_failure(error: MergenError) -> None:
+    result = {
         "outcome": "error",
         "attempts": error.attempts,
         "stdout": "",
@@ -113,3 +119,4 @@ def _failure(error: MergenError) -> dict[str, object]:
         "run_dir": str(error.run_dir) if error.run_dir else None,
         "stopped_by": type(error).__name__,
     }
+    print(json.dumps(result))

@@ -9,11 +9,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Literal
+from typing import IO
 
 import charset_normalizer
-from pydantic import BaseModel, ConfigDict
 
+from mergen_sandbox.data.formats import Delimiter, Dialect
 from mergen_sandbox.data.header import is_note
 from mergen_sandbox.data.table import Table, UnreadableError, read_table
 
@@ -24,25 +24,8 @@ _LONGEST_LINE = 32 * 1024**2
 _CHUNK = 1 << 20
 _ENCODINGS = {"ascii": "ascii", "utf_8": "utf-8", "utf_16": "utf-16", "cp1252": "cp1252", "latin_1": "cp1252"}
 
-Delimiter = Literal["\t", ";", "|", ",", " "]
 
-
-class Dialect(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    delimiter: Delimiter = ","
-    decimal_mark: Literal[".", ","] = "."
-    quoting: Literal["where needed", "header", "text", "all"] = "where needed"
-    encoding: Literal["ascii", "utf-8", "utf-16", "cp1252"] = "ascii"
-    byte_order_mark: bool = False
-    line_end: Literal["\n", "\r\n", "\r"] = "\n"
-    final_line_end: bool = True
-    gzip: bool = False
-
-
-def read_delimited(
-    path: Path, *, has_header: bool | None = None, stop_after_cells: int | None = None
-) -> tuple[Dialect, Table | None]:
+def read_delimited(path: Path, stop_after_cells: int | None = None) -> tuple[Dialect, Table | None]:
     with _explained():
         dialect = _examine_bytes(path)
         with _open_text(path, dialect) as file:
@@ -52,9 +35,7 @@ def read_delimited(
         _examine_lines(sample, dialect, "\t" if re.search(r"(?i)\.(tsv|txt|tab|bed)\b", path.name) else ",")
         with _open_text(path, dialect) as file:
             rows = _rows(_lines(file), dialect.delimiter)
-            table = read_table(
-                rows, dialect.decimal_mark, has_header=has_header, stop_after_cells=stop_after_cells
-            )
+            table = read_table(rows, dialect.decimal_mark, stop_after_cells=stop_after_cells)
     return dialect, table
 
 
@@ -176,7 +157,7 @@ def _examine_lines(sample: list[str], dialect: Dialect, default: Delimiter) -> N
     dialect.delimiter = max(candidates, key=fits.__getitem__)
     if fits[dialect.delimiter][0] < 0.5:
         # Spaces also stand inside names, so they separate columns only where numbers or quotes show it.
-        is_spaced = _fit(sample, " ")[1] >= 0.6 and re.search(r'(^|\s)("|-?[\d.,]+(\s|$))', sample[-1])
+        is_spaced = _fit(sample, " ")[2] >= 0.6 and re.search(r'(^|\s)("|-?[\d.,]+(\s|$))', sample[-1])
         dialect.delimiter = " " if is_spaced else default
 
     cells = [cell.strip() for row in _rows(sample, dialect.delimiter, strict=False) for cell in row[:100]]
@@ -191,13 +172,20 @@ def _examine_lines(sample: list[str], dialect: Dialect, default: Delimiter) -> N
     _examine_quoting(sample, dialect)
 
 
-def _fit(sample: list[str], delimiter: str) -> tuple[float, float]:
-    """The share of rows that it splits, and the share that it splits alike. Titles count for little."""
-    rows = list(_rows(sample, delimiter, strict=False))
-    widths = [len(row) for row in rows[min(len(rows) // 2, 10) :]] or [1]
-    usual = Counter(width for width in widths if width > 1).most_common(1)
-    split = sum(width > 1 for width in widths) / len(widths)
-    return round(split, 1), (usual[0][1] / len(widths) if usual else 0)
+def _fit(sample: list[str], delimiter: str) -> tuple[float, list[bool], float]:
+    """The share of rows that it splits, how far up it splits them, and the share that it splits alike.
+
+    Titles count for little, but the header tells the delimiter from a list inside cells, such as GO:1;GO:2.
+    """
+    widths = [len(row) for row in _rows(sample, delimiter, strict=False)]
+    body = widths[min(len(widths) // 2, 10) :] or [1]
+    usual = Counter(width for width in body if width > 1).most_common(1)
+    split = sum(width > 1 for width in body) / len(body)
+    return (
+        round(split, 1),
+        [width > 1 for width in widths[:12]][::-1],
+        usual[0][1] / len(body) if usual else 0,
+    )
 
 
 def _examine_quoting(sample: list[str], dialect: Dialect) -> None:

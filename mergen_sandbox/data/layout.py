@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from mergen_sandbox.data.cells import Cells, Kind
-from mergen_sandbox.data.delimited import Dialect
+from mergen_sandbox.data.formats import Dialect
 from mergen_sandbox.data.reader import DataFile
 from mergen_sandbox.data.table import Table
 from mergen_sandbox.text import count_of
@@ -51,6 +51,8 @@ def _text_call(name: str, dialect: Dialect, table: Table) -> str:
         arguments.append(f"sep = {quote(dialect.delimiter.strip())}")
     if dialect.decimal_mark == ",":
         arguments.append('dec = ","')
+    if dialect.delimiter == "\t" and dialect.quoting == "where needed" and '"' in "".join(table.cells.words):
+        arguments.append('quote = ""')
     if table.above:
         arguments.append(f"skip = {len(table.above)}")
     arguments.append("check.names = FALSE" if table.names else "header = FALSE")

@@ -37,7 +37,6 @@ class Table:
     above: list[list[str]] = field(default_factory=list)
     flaws: Flaws = field(default_factory=Flaws)
     is_partial: bool = False
-    sheet: str | None = None
 
     @property
     def rows(self) -> int:

@@ -60,7 +60,7 @@ def _missing_package(error: ScriptError, transcript: Transcript) -> str | None:
         return error.package
     texts = [error.message]
     # require() only warns; the script then fails at the first function from that package.
-    if "could not find function" in error.message:
+    if "could not find function" in error.message or "unable to install packages" in error.message:
         texts += [part.text for part in transcript.parts if part.kind == "warning"]
     found = _NO_PACKAGE.search("\n".join(texts))
     return found[1] if found else None

@@ -36,8 +36,19 @@ class _TransientError(EndpointError):
         self.retry_after = retry_after
 
 
+class _ContentPart(BaseModel):
+    type: str
+    text: str = ""
+
+
 class _Content(BaseModel):
-    content: str | None = None
+    content: str | list[_ContentPart] | None = None
+
+    @property
+    def text(self) -> str:
+        if isinstance(self.content, list):
+            return "".join(part.text for part in self.content if part.type == "text")
+        return self.content or ""
 
 
 class _Choice(BaseModel):
@@ -105,7 +116,7 @@ class ChatClient:
         if response.system_fingerprint == "fp_ollama" and usage.prompt_tokens:
             self._check_prompt_was_whole(list(messages), usage.prompt_tokens)
         choice = response.choices[0]
-        text = self._redact(choice.message.content or "")
+        text = self._redact(choice.message.text)
         reason = "length" if len(text) > _LONGEST_REPLY else choice.finish_reason
         return Completion(text[:_LONGEST_REPLY], reason, usage.prompt_tokens, usage.completion_tokens)
 
@@ -130,6 +141,9 @@ class ChatClient:
                 f"Cannot reach {self.endpoint} ({cause}). Check the address, and that its server runs."
             ) from None
         except ValidationError:
+            # Some gateways report the failure of the model behind them with status 200.
+            if re.match(r'\s*{\s*"error"\s*:', raw.text):
+                raise _TransientError(f"{self.endpoint} failed. It said: {self._quote(raw.text)}") from None
             raise EndpointError(
                 f"{self.endpoint} did not answer with a chat completion. Most base URLs end in /v1."
             ) from None
@@ -147,8 +161,8 @@ class ChatClient:
     def _explain(self, error: openai.APIStatusError) -> EndpointError:
         status, text = error.status_code, error.response.text
         said = error.body.get("message") if isinstance(error.body, dict) else error.body
-        detail = f"It said (HTTP {status}): {clip(neutralise(self._redact(str(said or text))), 400)}"
-        if status in (401, 403):
+        detail = f"It said (HTTP {status}): {self._quote(str(said or text))}"
+        if status == 401:
             # The body is left out, because servers quote parts of the key in it.
             cause = "rejected the key in OPENAI_API_KEY" if self._key else "needs a key; set OPENAI_API_KEY"
             return EndpointError(f"{self.endpoint} {cause} (HTTP {status}).")
@@ -158,6 +172,10 @@ class ChatClient:
             return EndpointError(
                 "The prompt does not fit the model's context. Use fewer files, a lower max_tokens, "
                 f"or a model with a larger context. {detail}"
+            )
+        if status == 403:
+            return EndpointError(
+                f"{self.endpoint} denied access. Check OPENAI_API_KEY and its rights. {detail}"
             )
         if status == 404:
             return EndpointError(f"{self.endpoint} has no model {self.name}, or the URL is wrong. {detail}")
@@ -190,6 +208,9 @@ class ChatClient:
         self._on_retry(
             f"The endpoint is not answering properly; trying again in {state.upcoming_sleep:.0f} s"
         )
+
+    def _quote(self, text: str) -> str:
+        return clip(neutralise(self._redact(text)), 400)
 
     def _redact(self, text: str) -> str:
         # Local servers are often given a word such as "ollama" for a key, which is no secret.

@@ -56,7 +56,9 @@ def system_prompt(instructions: str, packages: Sequence[str]) -> str:
 def task(question: str, files: Sequence[str]) -> str:
     if not files:
         return question
-    return "\n\n".join(["These files are in the working folder.", *files, f"Write an R script for this request: {question}"])
+    return "\n\n".join(
+        ["These files are in the working folder.", *files, f"Write an R script for this request: {question}"]
+    )
 
 
 def unusable_reply(problem: Problem) -> str:

@@ -7,7 +7,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 MIB = 1024**2
 GIB = 1024**3
-_SIZE = re.compile(r"(\d+(?:\.\d+)?) ?(?:([kmgt])(?:i?b|i)?|b)?", re.IGNORECASE)
+_SIZE = re.compile(r"(\d{1,20}(?:\.\d+)?) ?(?:([kmgt])(?:i?b|i)?|b)?", re.IGNORECASE)
 
 
 def parse_size(value: object) -> object:

@@ -22,7 +22,7 @@ def find(tmp_path):
         DECOMPOSED,
     ]:
         (folder / name).touch()
-    return lambda question: [str(path.relative_to(folder)) for path in find_named_files(question, folder)]
+    return lambda question: [str(path.relative_to(folder)) for path in find_named_files(question, folder)[0]]
 
 
 @pytest.mark.parametrize(
@@ -36,6 +36,7 @@ def find(tmp_path):
         ("Read ./counts.tsv", ["counts.tsv"]),
         ('Use all of "data"', ["data"]),
         ("Lis données.csv", [DECOMPOSED]),
+        ("Simulate values and save them to out.csv", []),
         ("Simulate some data, like .env does", []),
     ],
 )
@@ -47,3 +48,7 @@ def test_finds_what_is_named(find, question, expected):
 def test_a_file_that_is_not_in_the_folder_is_an_error(find, name, tmp_path):
     with pytest.raises(InputError, match="Pass it with --data"):
         find(f'Read "{name.format(tmp_path)}"')
+
+
+def test_a_misspelt_name_is_reported_beside_an_absolute_one(subjects, tmp_path):
+    assert find_named_files(f"Join {subjects} to sampels.csv", tmp_path) == ([subjects], ["sampels.csv"])

@@ -15,6 +15,11 @@ GGPLOT = "library(ggplot2); "
         (TABLES + "m <- merge(a, b); nrow(m)", "empty_join", "Line 2: a join of tables with 3 and 3 rows"),
         (TABLES + "f <- function() merge(a, b, all = TRUE); print(f())", "empty_join", "matched nothing"),
         (TABLES + "library(dplyr); a %>% left_join(b, by = 'k') %>% nrow()", "empty_join", "matched nothing"),
+        ("write.csv(data.frame(gene = c('a', 'b'), p = NA_real_), 'o.csv')", "all_missing", "outputs/o.csv"),
+        ("cor(airquality$Ozone, airquality$Wind)", "all_missing", "are NA"),
+        ("cat('Mean:', mean(letters))", "all_missing", "are NA"),
+        ("png('never.png'); dev.off()", "nothing", "showed nothing"),
+        ("tryCatch(stop('x'), error = function(e) message('Failed'))", "nothing", "showed nothing"),
         ("plot.new()", "blank_plot", "plots/plot-001.png"),
         ("png('p.png'); plot.new(); dev.off()", "blank_plot", "outputs/p.png"),
         (GGPLOT + "ggplot(cars, aes(speed, dist))", "blank_plot", "blank"),
@@ -34,6 +39,8 @@ def test_signs_that_are_sent_back(run_r, script, kind, text):
         (GGPLOT + "hits <- cars[0, ]; ggplot(hits, aes(speed, dist)) + geom_point()", "empty_result"),
         (TABLES + "hits <- merge(a[0, ], b); print(hits)", "empty_result"),
         ("print(suppressWarnings(as.numeric(c('1', 'b'))))", "hidden_coercion"),
+        (GGPLOT + "cat(0); ggplot(cars[0, ], aes(speed, dist)) + geom_point()", "empty_result"),
+        ("data.frame(n = 1:2, mean = NA_real_)", "missing_column"),
         ("print(dim(na.omit(airquality)))", "dropped_rows"),
         ("fit <- lm(Ozone ~ Wind, airquality); coef(fit)", "dropped_rows"),
     ],
@@ -47,6 +54,9 @@ def test_signs_that_are_only_flagged(run_r, script, kind):
 @pytest.mark.parametrize(
     "script",
     [
+        "template <- matrix(NA, 2, 2); cat('done')",
+        GGPLOT
+        + "g <- ggplotGrob(ggplot(cars, aes(speed)) + geom_density()); ggsave('g.png', g, width = 3, height = 3)",
         "message('There are 3 rows.')",
         "m <- matrix(NA, 2, 2); m[] <- 1:4; absent <- setdiff(1, 1); write.csv(m, 'm.csv')",
         TABLES + "b$k <- 3:5; print(merge(a, b, all.x = TRUE))",

@@ -99,10 +99,11 @@ def test_a_sign_of_silent_failure_is_corrected_by_default_only(ask, endpoint):
     assert "turned into NA" in kept.warnings[0]
 
 
-def test_the_earlier_script_stands_if_corrections_do_worse(ask, endpoint):
-    endpoint.script(COERCES + "; plot(1)", "x <- 1", "stop('worse')")
-    result = ask()
-    assert (result.outcome, result.attempts, result.record.final_attempt) == ("ok", 3, 1)
+@pytest.mark.parametrize("worse", ["stop('worse')", "x <- 1", "x <- data.frame()"])
+def test_the_earlier_script_stands_if_a_correction_does_worse(ask, endpoint, worse):
+    endpoint.script(COERCES + "; plot(1)", worse)
+    result = ask(attempts=2)
+    assert (result.outcome, result.attempts, result.record.final_attempt) == ("ok", 2, 1)
     assert (result.stdout, result.files) == ("[1] 58\n", ["plots/plot-001.png"])
     assert "turned into NA" in result.warnings[0]
 

@@ -39,6 +39,7 @@ def test_traps_and_keys_are_named():
         "Title\n\nort;größe\nKöln;1,5\nBonn;n/a\nUlm;2,5\n".encode("cp1252"),
         "ort\tgröße\r\nKöln\t1.5\r\nBonn\t\r\nUlm\t2.5\r\n".encode("utf-16"),
         "ort,größe\nKöln,1.5\nBonn,NA\nUlm,2.5".encode("utf-8-sig"),
+        'ort\tsize\nKöln\t1.5\n5" tube\tNA\nUlm\t2.5\n'.encode(),
         "Köln 1.5\nBonn . \nUlm  2.5\n".encode(),
     ],
 )

@@ -76,6 +76,11 @@ def test_the_first_row_is_a_header_only_on_evidence(tmp_path, content, names, is
     assert (table.names, table.names_are_certain) == (names, is_certain)
 
 
+def test_lists_inside_cells_are_not_the_delimiter(tmp_path):
+    table = table_of(tmp_path, "otu,count,taxonomy\n" + "OTU1,1,k_A;p_B;c_C;o_D\n" * 40)
+    assert table.names == ["otu", "count", "taxonomy"]
+
+
 def test_ragged_rows_are_counted_and_kept(tmp_path):
     table = table_of(tmp_path, "id,age,note\n1,30,a\n2,31\n3\n4,33,b,extra\n5,34,c\n6,35,d\n")
     assert (table.rows, table.flaws.short, table.flaws.long) == (6, 2, 1)

@@ -47,6 +47,12 @@ def test_retries_honour_retry_after(endpoint, waits):
     assert waits[0] == 7
 
 
+def test_a_gateways_error_with_status_200_is_retried_and_content_may_come_in_parts(endpoint):
+    parts = [{"type": "thinking", "thinking": []}, {"type": "text", "text": "Hi"}]
+    endpoint.replies = [failure(200, "the provider is busy"), completion(parts)]
+    assert complete(endpoint.url).text == "Hi"
+
+
 def test_only_tenacity_retries(endpoint):
     endpoint.replies = [failure(500, "broken")] * 20
     with pytest.raises(EndpointError, match="broken"):

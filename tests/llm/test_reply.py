@@ -31,10 +31,23 @@ INDENTED = "".join(f"   {line}\n" for line in CODE.split("\n"))
         f'First\n```r\nx <- read.csv("a.csv")\n```\nthen\n```r\nprint(x)\n```\nIn all:\n```r\n{CODE}\n```',
         f"Put it in a ``` block like this.\n```r\n{CODE}\n```",
         CODE,
+        f"```r\n{CODE}\n```\n```\n(Intercept)   wt\n37.2  -5.3\n```\n```\nt = 4.2, df = 4\n```",
+        f"```r\n{CODE}\n```\n```\nBMI = weight / height^2\n```\n```r\nNumber of rows: 3\n```",
+        f"This line failed:\n```r\nx <- red('a')\n```\nHere is the corrected script:\n```r\n{CODE}\n```",
+        f"[THINK]```r\nwrong()\n```[/THINK]```r\n{CODE}\n```\n<think>Was that right?</think>",
+        f"Fit `y ~ x`: ```r:analysis.R\n{CODE}\n```",
+        "> ```r\n> " + CODE.replace("\n", "\n> ") + "\n> ```",
     ],
 )
 def test_finds_exactly_the_script(text):
     assert parse_reply(text).script == CODE + "\n"
+
+
+@pytest.mark.parametrize(
+    "step", ["x * 2\nwrite.csv(x)", "x -> y", "nrow (x)", "'a' %in% x", "# ~~~~~~\nf(x,\n  2)"]
+)
+def test_no_step_tagged_as_r_is_lost(step):
+    assert parse_reply(f"~~~r\nx <- 1\n~~~\nThen:\n~~~r\n{step}\n~~~").script == f"x <- 1\n\n{step}\n"
 
 
 def test_steps_are_joined_and_prose_is_kept_apart():
