@@ -2,6 +2,7 @@
 
     verdicts.py run sandbox CORPUS DATA sandbox.jsonl
     verdicts.py compare CORPUS/plain_rscript.jsonl sandbox.jsonl
+    verdicts.py run twin CORPUS DATA twin.jsonl
     verdicts.py run plain CORPUS DATA plain.jsonl --only ID...
 
 CORPUS holds tasks.jsonl (task, files) and responses.jsonl (id, task, response); DATA holds the files.
@@ -44,13 +45,11 @@ def with_plain_rscript(reply: str, files: list[Path], scratch: Path) -> tuple[st
     shell = f"cat > script.R && timeout -s KILL {SECONDS} Rscript --vanilla script.R < /dev/null"
     command += [*mounts, "--env=OPENBLAS_NUM_THREADS=1", image_tag(), "sh", "-c", shell]
     done = subprocess.run(command, input=script, capture_output=True, text=True, errors="replace")
-    return (
-        ("ok", None) if done.returncode == 0 else ("error", f"exit {done.returncode}: {done.stderr[-400:]}")
-    )
+    return ("ok", None) if done.returncode == 0 else ("error", f"exit {done.returncode}: {done.stderr[-400:]}")
 
 
 def run(arguments: argparse.Namespace) -> None:
-    runner = {"sandbox": in_sandbox, "plain": with_plain_rscript}[arguments.runner]
+    runner = with_plain_rscript if arguments.runner == "plain" else in_sandbox
     files = {task["task"]: task["files"] for task in read_lines(arguments.corpus / "tasks.jsonl")}
     done = {row["id"] for row in read_lines(arguments.output)}
     replies = [
@@ -62,12 +61,21 @@ def run(arguments: argparse.Namespace) -> None:
     def measure(reply: dict) -> dict:
         started = time.monotonic()
         with tempfile.TemporaryDirectory() as scratch:
-            paths = [arguments.data / name for name in files[reply["task"]]]
+            paths = [folders[reply["task"]] / name for name in files[reply["task"]]]
             outcome, error = runner(reply["response"], paths, Path(scratch))
         seconds = round(time.monotonic() - started, 2)
         return {"id": reply["id"], "outcome": outcome, "seconds": seconds, "error": error and error[:600]}
 
-    with ThreadPoolExecutor(arguments.workers) as pool, arguments.output.open("a") as output:
+    with (
+        tempfile.TemporaryDirectory() as twins,
+        ThreadPoolExecutor(arguments.workers) as pool,
+        arguments.output.open("a") as output,
+    ):
+        folders = dict.fromkeys(files, arguments.data)
+        for task, names in files.items() if arguments.runner == "twin" else ():
+            folders[task] = Path(twins, "+".join(names))
+            if not folders[task].exists():
+                mergen_sandbox.twin([arguments.data / name for name in names], folders[task])
         for row in pool.map(measure, replies):
             print(json.dumps(row), file=output, flush=True)
 
@@ -91,7 +99,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     commands = parser.add_subparsers(required=True)
     running = commands.add_parser("run")
-    running.add_argument("runner", choices=["sandbox", "plain"])
+    running.add_argument("runner", choices=["sandbox", "twin", "plain"])
     for argument in ("corpus", "data", "output"):
         running.add_argument(argument, type=Path)
     running.add_argument("--only", nargs="+")

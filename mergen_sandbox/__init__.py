@@ -8,7 +8,7 @@ from mergen_sandbox.errors import EndpointError, EngineError, InputError, Mergen
 if TYPE_CHECKING:
     from mergen_sandbox.analysis.progress import Progress
     from mergen_sandbox.analysis.result import Result
-    from mergen_sandbox.api import execute, run
+    from mergen_sandbox.api import execute, preview, run, twin
 
 __all__ = [
     "EndpointError",
@@ -19,7 +19,9 @@ __all__ = [
     "Result",
     "StorageError",
     "execute",
+    "preview",
     "run",
+    "twin",
 ]
 
 if not TYPE_CHECKING:

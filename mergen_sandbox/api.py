@@ -1,18 +1,20 @@
 """The Python API. The command line calls these same functions."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import closing
 from pathlib import Path
-from typing import TypedDict, Unpack
+from typing import Any, TypedDict, Unpack
 
-from mergen_sandbox.analysis.controller import answer_question, run_script
+from mergen_sandbox.analysis.controller import answer_question, export_twin, first_request, run_script
+from mergen_sandbox.analysis.job import Job
 from mergen_sandbox.analysis.progress import Progress
 from mergen_sandbox.analysis.result import Result
+from mergen_sandbox.analysis.session import open_session
 from mergen_sandbox.analysis.settings import Settings, config_path, load_settings
 from mergen_sandbox.errors import InputError
 from mergen_sandbox.execution.sandbox import MAX_SCRIPT_SIZE
-from mergen_sandbox.llm.model import Model
+from mergen_sandbox.llm.model import Message, Model
 from mergen_sandbox.llm.reply import Reply, parse_reply
 
 AnyPath = str | os.PathLike[str]
@@ -40,22 +42,46 @@ class RunOptions(LimitOptions, total=False):
     temperature: float | None
 
 
+class TwinOptions(TypedDict, total=False):
+    share: str | Iterable[str]
+    dummy: Mapping[AnyPath, AnyPath]
+    profile: AnyPath | None
+
+
+class QuestionOptions(RunOptions, TwinOptions, total=False):
+    public: bool
+    reference: Paths
+    hint: str | None
+
+
 def run(
     question: str,
     data: Paths = (),
     *,
-    public: bool = False,
     out: AnyPath | None = None,
     progress: Progress | None = None,
-    **options: Unpack[RunOptions],
+    **options: Unpack[QuestionOptions],
 ) -> Result:
     """Have a model answer `question` with R. A failed analysis is a result; all else raises MergenError."""
-    if not public:
-        raise InputError("The model would see real rows of this data. If they are public, pass --public.")
-    progress = progress or Progress()
-    settings = load_settings(options)
-    with closing(connect(settings, progress)) as model:
-        return answer_question(question, _paths(data), settings, model, _path(out), progress)
+    job, settings = _split(question, data, options)
+    with open_session(settings, progress) as session, closing(connect(settings, session.progress)) as model:
+        return answer_question(session, job, model, _path(out))
+
+
+def preview(
+    question: str, data: Paths = (), *, progress: Progress | None = None, **options: Unpack[QuestionOptions]
+) -> list[Message]:
+    """The messages that `run` would send first. Nothing is sent."""
+    job, settings = _split(question, data, options)
+    with open_session(settings, progress) as session:
+        return first_request(session, job)
+
+
+def twin(data: Paths, out: AnyPath, *, progress: Progress | None = None, **options: Unpack[TwinOptions]) -> Path:
+    """Write profile.json and the twin's files to a new folder."""
+    job, settings = _split("", data, options, for_model=False)
+    with open_session(settings, progress) as session:
+        return export_twin(session, job, Path(out))
 
 
 def execute(
@@ -67,15 +93,13 @@ def execute(
     **options: Unpack[LimitOptions],
 ) -> Result:
     """Run an R file, or a model's reply saved as .md, in the sandbox. No model is involved."""
-    settings = load_settings(options, for_model=False)
-    return run_script(_read_script(Path(script)), _paths(data), settings, _path(out), progress or Progress())
+    with open_session(load_settings(options, for_model=False), progress) as session:
+        return run_script(session, _read_script(Path(script)), _paths(data), _path(out))
 
 
 def connect(settings: Settings, progress: Progress) -> Model:
     if not settings.model:
-        raise InputError(
-            f"No model is set. Pass --model, set MERGEN_SANDBOX_MODEL, or set model in {config_path()}."
-        )
+        raise InputError(f"No model is set. Pass --model, set MERGEN_SANDBOX_MODEL, or set model in {config_path()}.")
     if not settings.base_url:
         raise InputError(
             f"No endpoint is set. Pass --base-url, set OPENAI_BASE_URL, or set base_url in {config_path()}. "
@@ -91,6 +115,25 @@ def connect(settings: Settings, progress: Progress) -> Model:
         temperature=settings.chosen_temperature,
         on_retry=progress.note,
     )
+
+
+def _split(question: str, data: Paths, options: Mapping[str, Any], *, for_model: bool = True) -> tuple[Job, Settings]:
+    rest = dict(options)
+    share = rest.pop("share", ())
+    public = rest.pop("public", False)
+    if not isinstance(public, bool):
+        raise InputError("public must be True or False.")
+    job = Job(
+        question=question,
+        data=_paths(data),
+        public=public,
+        share=[share] if isinstance(share, str) else list(share),
+        references=_paths(rest.pop("reference", ())),
+        dummies={Path(real): Path(dummy) for real, dummy in rest.pop("dummy", {}).items()},
+        profile=_path(rest.pop("profile", None)),
+        hint=rest.pop("hint", None),
+    )
+    return job, load_settings(rest, for_model=for_model)
 
 
 def _read_script(path: Path) -> Reply:

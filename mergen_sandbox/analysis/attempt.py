@@ -64,14 +64,20 @@ class Bench:
     mounts: Mounts
     limits: Limits
     folder: RunFolder
+    is_twin: bool = False
 
-    def attempt(self, number: int, subfolder: str, reply: Reply) -> Attempt:
+    def attempt(self, number: int, subfolder: str, reply: Reply, objection: ScriptError | None = None) -> Attempt:
+        """With an `objection`, the script is stored but not run."""
         if reply.script is None:
             error = ScriptError(_NOT_RUN[reply.problem or "no_code"])
             return Attempt(number, subfolder, reply, Execution("no_code", error))
         self.folder.write(f"{subfolder}/script.R", reply.script)
-        destination = self.folder.path / subfolder
+        if objection:
+            return Attempt(number, subfolder, reply, Execution("error", objection))
+        # The twin's tables and plots are not kept, so that nobody can take them for results.
+        destination = self.sandbox.private_folder() if self.is_twin else self.folder.path / subfolder
         execution = self.sandbox.run(reply.script, self.mounts, self.limits, destination)
         attempt = Attempt(number, subfolder, reply, execution, examine(execution, destination))
-        self.folder.save_transcript(subfolder, attempt.transcript())
+        name = "synthetic-transcript.json" if self.is_twin else "transcript.json"
+        self.folder.save_transcript(f"{subfolder}/{name}", attempt.transcript())
         return attempt

@@ -1,13 +1,23 @@
-"""Builds every message that a model is sent. No other code may."""
+"""Builds every message that a model is sent. No other code may.
 
-from collections.abc import Sequence
+It is given a briefing and attempts on the briefing's files. For sensitive data those are the twin,
+so nothing real is within its reach, apart from a RealFailure where the policy allows retries.
+"""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
 from mergen_sandbox.analysis.attempt import Attempt
+from mergen_sandbox.analysis.real_failure import RealFailure
 from mergen_sandbox.analysis.settings import Settings
 from mergen_sandbox.data.describe import describe_files
+from mergen_sandbox.data.rds import RunR
 from mergen_sandbox.execution.inputs import InputFile
+from mergen_sandbox.execution.result import ScriptError
 from mergen_sandbox.llm import prompts
 from mergen_sandbox.llm.model import Message
+from mergen_sandbox.llm.rcode import make_name, string_value, tokenise
 from mergen_sandbox.llm.reply import without_thinking
 from mergen_sandbox.text import clip
 
@@ -15,28 +25,66 @@ _LONGEST_ERROR = 1500
 _LONGEST_WARNING = 300
 _MOST_WARNINGS = 5
 _LONGEST_CUT_OFF_REPLY = 1000
+# Shorter numbers in a script are seldom identifiers.
+_SHORTEST_NUMERIC_ID = 4
+
+
+@dataclass(frozen=True)
+class Briefing:
+    """The model may learn all of this, the files' content included."""
+
+    question: str
+    files: Sequence[InputFile]
+    is_twin: bool = False
+    is_shrunk: bool = False
+    invented_identifiers: Collection[str] = ()
 
 
 class Conversation:
-    def __init__(
-        self, question: str, files: Sequence[InputFile], packages: Sequence[str], settings: Settings
-    ) -> None:
-        """The model may learn anything about `files`."""
+    def __init__(self, briefing: Briefing, packages: Sequence[str], settings: Settings, run_r: RunR) -> None:
         self._strategy = prompts.STRATEGIES[settings.strategy]
         self._resample = settings.resample
-        descriptions = describe_files({file.name: file.source for file in files}, self._strategy.file_detail)
+        self._invented = {
+            spelling
+            for value in briefing.invented_identifiers
+            if len(value) >= _SHORTEST_NUMERIC_ID or re.search("[A-Za-z]", value)
+            for spelling in (value, make_name(value))
+        }
+        files = {file.name: file.source for file in briefing.files}
+        descriptions = describe_files(files, self._strategy.file_detail, briefing.question, run_r)
+        if briefing.is_twin and files:
+            descriptions.append(prompts.twin_notice(is_shrunk=briefing.is_shrunk))
         instructions = settings.system_prompt or self._strategy.instructions
         self.messages = [
             Message(role="system", content=prompts.system_prompt(instructions, packages)),
-            Message(role="user", content=prompts.task(question, descriptions)),
+            Message(role="user", content=prompts.task(briefing.question, descriptions)),
         ]
+
+    def objection_to(self, script: str) -> ScriptError | None:
+        """A script that names an invented identifier would run on the twin and be wrong on the real data."""
+        line = 1
+        for token in tokenise(script) if self._invented else ():
+            if token.kind in ("string", "raw", "backtick", "name"):
+                text = token.text if token.kind == "name" else string_value(token)
+                for word in (text, *re.findall(r"[\w.\-]+", text)):
+                    if word in self._invented:
+                        return ScriptError(prompts.invented_identifier(word), line=line)
+            line += token.text.count("\n")
+        return None
 
     def is_settled_by(self, attempt: Attempt) -> bool:
         return self._feedback(attempt) is None
 
     def learn_from(self, attempt: Attempt) -> None:
-        feedback = self._feedback(attempt)
-        if self._resample or feedback is None or attempt.completion is None:
+        if feedback := self._feedback(attempt):
+            self._add(attempt, feedback)
+
+    def learn_from_real_run(self, attempt: Attempt, failure: RealFailure) -> None:
+        """`attempt` is the twin's run of the script that then failed."""
+        self._add(attempt, prompts.failed_on_real_data(str(failure)))
+
+    def _add(self, attempt: Attempt, feedback: str) -> None:
+        if self._resample or attempt.completion is None:
             return
         reply = without_thinking(attempt.completion.text).strip() or "(no reply)"
         if attempt.reply.problem == "cut_off":

@@ -46,13 +46,9 @@ def examine(execution: Execution, folder: Path) -> list[Finding]:
         observations.append(Observation("blank_plot", some_of(blank)))
     tables = [path for path in execution.files[:100] if _is_all_missing_table(folder / path)]
     observations += [Observation("all_missing", path) for path in tables]
-    if not (
-        _DEVICE_CLOSED.sub("", execution.stdout).strip() or execution.files or _has_own_message(execution)
-    ):
+    if not (_DEVICE_CLOSED.sub("", execution.stdout).strip() or execution.files or _has_own_message(execution)):
         observations.append(Observation("nothing"))
-        observations += [
-            replace(seen, kind="empty_result") for seen in observations if seen.kind == "empty_vector"
-        ]
+        observations += [replace(seen, kind="empty_result") for seen in observations if seen.kind == "empty_vector"]
 
     kinds = {seen.kind for seen in observations}
     # With nothing to show, a blank plot or a silent script is the empty result in another form.

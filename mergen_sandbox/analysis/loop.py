@@ -1,39 +1,64 @@
 """Ask, run, correct."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
 from mergen_sandbox.analysis.attempt import Attempt, Bench
 from mergen_sandbox.analysis.conversation import Conversation
 from mergen_sandbox.analysis.progress import Progress
+from mergen_sandbox.errors import EndpointError
 from mergen_sandbox.llm.model import Model
 from mergen_sandbox.llm.reply import parse_reply
 from mergen_sandbox.logs import log
 from mergen_sandbox.text import clip
 
 
-def make_attempts(
-    conversation: Conversation, model: Model, bench: Bench, max_attempts: int, progress: Progress
-) -> Iterator[Attempt]:
-    """An engine or endpoint failure leaves as an exception, so the model never hears of it."""
-    for number in range(1, max_attempts + 1):
-        label, subfolder = f"Attempt {number} of {max_attempts}", f"attempts/{number}"
-        progress.step(f"{label}: {model.name} is writing")
-        bench.folder.write_json(f"{subfolder}/request.json", conversation.messages)
+@dataclass
+class Loop:
+    conversation: Conversation
+    model: Model
+    bench: Bench
+    progress: Progress
+    on_attempt: Callable[[Attempt], None]
+    made: int = 0
+    notes: list[str] = field(default_factory=list)
+
+    def best_of(self, most: int) -> Attempt:
+        """An engine failure leaves as an exception, so the model never hears of it."""
+        attempts: list[Attempt] = []
+        last = self.made + most
+        while self.made < last and not (attempts and self.conversation.is_settled_by(attempts[-1])):
+            if attempts:
+                self.conversation.learn_from(attempts[-1])
+            try:
+                attempts.append(self._attempt(self.made + 1, last))
+            except EndpointError as error:
+                if not any(attempt.execution.outcome == "ok" for attempt in attempts):
+                    raise
+                self.notes.append(f"No further correction could be had. {error}")
+                break
+            self.made += 1
+            self.on_attempt(attempts[-1])
+        return max(attempts, key=lambda attempt: attempt.merit)
+
+    def _attempt(self, number: int, last: int) -> Attempt:
+        label = f"Attempt {number} of {last}{' on the twin' if self.bench.is_twin else ''}"
+        subfolder = f"attempts/{number}"
+        self.progress.step(f"{label}: {self.model.name} is writing")
+        self.bench.folder.write_json(f"{subfolder}/request.json", self.conversation.messages)
         asked = time.monotonic()
-        completion = model.complete(conversation.messages)
+        completion = self.model.complete(self.conversation.messages)
         model_seconds = time.monotonic() - asked
         log.info("reply_received", attempt=number, seconds=round(model_seconds, 3), size=len(completion.text))
-        bench.folder.write(f"{subfolder}/reply.md", completion.text)
+        self.bench.folder.write(f"{subfolder}/reply.md", completion.text)
 
-        progress.step(f"{label}: running")
-        attempt = bench.attempt(number, subfolder, parse_reply(completion.text, completion.finish_reason))
+        self.progress.step(f"{label}: running")
+        reply = parse_reply(completion.text, completion.finish_reason)
+        attempt = self.bench.attempt(number, subfolder, reply, self.conversation.objection_to(reply.script or ""))
         attempt.completion, attempt.model_seconds = completion, model_seconds
-        progress.note(f"{label} {_summary(attempt)}")
-        yield attempt
-        if conversation.is_settled_by(attempt):
-            return
-        conversation.learn_from(attempt)
+        self.progress.note(f"{label} {_summary(attempt)}")
+        return attempt
 
 
 def _summary(attempt: Attempt) -> str:

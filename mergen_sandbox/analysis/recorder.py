@@ -40,7 +40,7 @@ class Recorder:
         folder, record, execution, summary = self.folder, self.record, final.execution, final.record()
         transcript = final.transcript()
         folder.promote(final.subfolder)
-        folder.save_transcript(".", transcript)
+        folder.save_transcript("transcript.json", transcript)
         folder.write("output.txt", execution.stdout)
         if final.reply.script is not None:
             folder.write("script.R", final.reply.script)
@@ -69,12 +69,8 @@ class Recorder:
 
 
 @contextmanager
-def recording(
-    out: Path | None, image_id: str, limits: Limits, files: Sequence[InputFile]
-) -> Iterator[Recorder]:
-    inputs = [
-        InputRecord(name=file.name, **dict(describe_file(file.source, str(file.source)))) for file in files
-    ]
+def recording(out: Path | None, image_id: str, limits: Limits, files: Sequence[InputFile]) -> Iterator[Recorder]:
+    inputs = [InputRecord(name=file.name, **dict(describe_file(file.source, str(file.source)))) for file in files]
     record = RunRecord(
         version=version("mergen-sandbox"),
         started=datetime.now(UTC),

@@ -46,12 +46,7 @@ class Settings(BaseModel):
         if url is None:
             return None
         parts = urlsplit(url)
-        if (
-            parts.scheme not in ("http", "https")
-            or not parts.hostname
-            or parts.port == 0
-            or re.search(r"\s", url)
-        ):
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or re.search(r"\s", url):
             raise ValueError("write a full URL, such as http://127.0.0.1:11434/v1")
         # The URL is shown and recorded, so it may carry nothing that could be a secret.
         if "@" in parts.netloc or parts.fragment or set(parse_qs(parts.query, True)) - {"api-version"}:

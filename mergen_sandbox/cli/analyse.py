@@ -4,18 +4,26 @@ from typing import Any
 
 import click
 
-from mergen_sandbox.cli.options import data_option, limit_options, model_options, output_options
+from mergen_sandbox.cli.options import (
+    data_option,
+    disclosure_options,
+    limit_options,
+    model_options,
+    output_options,
+)
 
 
 @click.command("run")
 @click.argument("question")
 @data_option
-@click.option("--public", is_flag=True, help="The data is public: the model may see real rows and errors.")
+@disclosure_options
 @model_options
 @limit_options
 @output_options
 def run_command(as_json: bool, log_format: str | None, **arguments: Any) -> None:
     """Answer QUESTION about your files.
+
+    Unless you pass --public, the model sees and debugs a synthetic twin, never your data.
 
     Without --data, the files that the question names are taken from the working folder.
     The endpoint's key, if it needs one, comes from OPENAI_API_KEY.

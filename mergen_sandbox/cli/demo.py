@@ -19,6 +19,8 @@ def demo_command(replay: bool, out: str | None, as_json: bool, log_format: str |
 
     with command_context(as_json=as_json, log_format=log_format) as progress:
         from mergen_sandbox.analysis.controller import answer_question
+        from mergen_sandbox.analysis.job import Job
+        from mergen_sandbox.analysis.session import open_session
         from mergen_sandbox.analysis.settings import load_settings
         from mergen_sandbox.demo.example import QUESTION, write_example
         from mergen_sandbox.demo.models import choose_model
@@ -27,8 +29,9 @@ def demo_command(replay: bool, out: str | None, as_json: bool, log_format: str |
         progress.note(f"Question: {QUESTION}")
         with (
             tempfile.TemporaryDirectory() as folder,
+            open_session(settings, progress) as session,
             closing(choose_model(settings, progress, replay=replay)) as model,
         ):
-            data = [write_example(Path(folder))]
-            result = answer_question(QUESTION, data, settings, model, Path(out) if out else None, progress)
+            job = Job(QUESTION, [write_example(Path(folder))])
+            result = answer_question(session, job, model, Path(out) if out else None)
     show_and_exit(result, as_json=as_json)

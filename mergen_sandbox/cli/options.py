@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -19,6 +20,32 @@ def _together(*options: Callable[[Command], Command]) -> Callable[[Command], Com
 
 data_option = click.option("--data", multiple=True, metavar="PATH", help="A file or folder. Repeat for more.")
 
+
+def _dummies(_context: click.Context, _option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+    if not all(re.fullmatch("[^=]+=.+", pair) for pair in pairs):
+        raise click.BadParameter("write it as REAL=FILE")
+    return dict(pair.split("=", 1) for pair in pairs)
+
+
+twin_options = _together(
+    click.option("--share", multiple=True, metavar="COLUMN", help="Let the model see this column's values."),
+    click.option(
+        "--dummy",
+        multiple=True,
+        metavar="REAL=FILE",
+        callback=_dummies,
+        help="An invented FILE that stands in for one of which no twin can be made.",
+    ),
+    click.option("--profile", metavar="FILE", help="Use this profile, as a data steward has edited it."),
+)
+
+disclosure_options = _together(
+    click.option("--public", is_flag=True, help="The data is public: the model may see real rows and errors."),
+    click.option("--reference", multiple=True, metavar="PATH", help="A public file, passed on as it is."),
+    twin_options,
+    click.option("--hint", metavar="TEXT", help="Advice for the model, after a run that failed."),
+)
+
 prompt_options = _together(
     click.option(
         "--strategy",
@@ -35,9 +62,7 @@ model_options = _together(
     click.option("--attempts", type=int, metavar="N", help="Scripts to try at most.  [default: 3]"),
     click.option("--resample", is_flag=True, default=None, help="Ask afresh instead of sending errors back."),
     click.option("--max-tokens", type=int, metavar="N", help="The longest reply.  [default: 4096]"),
-    click.option(
-        "--temperature", type=float, metavar="T", help="[default: 0.2 for guided, else the endpoint's]"
-    ),
+    click.option("--temperature", type=float, metavar="T", help="[default: 0.2 for guided, else the endpoint's]"),
 )
 
 limit_options = _together(

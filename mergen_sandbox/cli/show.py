@@ -25,11 +25,14 @@ def _show(result: Result) -> None:
         say(f"Warning: {warning}", "yellow")
     if len(result.warnings) > _MOST_WARNINGS:
         say("More warnings are in the report.", "yellow")
-    answer = result.stdout or "".join(part.text for part in result.transcript if part.kind == "message")
+    messages = "".join(part.text for part in result.transcript if part.kind == "message" and result.ok)
+    answer = result.stdout or messages
     if answer.strip():
         say(f"\n{clip(answer, _LONGEST_OUTPUT).rstrip()}")
     if result.error:
         say(f"\n{clip(result.error, 4000)}", "red")
+    if result.record.advice:
+        say(f"\n{result.record.advice}")
     say("")
     if result.files:
         say(f"Files:  {some_of(result.files, 8)}")
@@ -46,6 +49,8 @@ def _as_json(result: Result) -> dict[str, object]:
         "error": result.error,
         "error_line": error.line if error else None,
         "error_call": error.call if error else None,
+        "advice": result.record.advice,
+        "ran_on_real_data": result.record.ran_on_real_data,
         "warnings": result.warnings,
         "files": result.files,
         "run_dir": str(result.run_dir),

@@ -28,9 +28,7 @@ def say(text: str, style: str | None = None, *, stderr: bool = False) -> None:
             console.print(neutralise(text), style=style)
         else:
             encoding = console.encoding
-            print(
-                neutralise(text).encode(encoding, "replace").decode(encoding), file=console.file, flush=True
-            )
+            print(neutralise(text).encode(encoding, "replace").decode(encoding), file=console.file, flush=True)
 
 
 class TerminalProgress(Progress):
@@ -48,9 +46,7 @@ class TerminalProgress(Progress):
     def build(self, line: str) -> None:
         self._spinner.update(self._task, description=neutralise(line)[:70])
         # A log file gets a sign of life now and then, not apt's thousands of lines.
-        is_due = (
-            self._spinner.disable and time.monotonic() - (self._last_build_line or 0) > _BUILD_LINE_SECONDS
-        )
+        is_due = self._spinner.disable and time.monotonic() - (self._last_build_line or 0) > _BUILD_LINE_SECONDS
         if self._last_build_line is None or is_due:
             self._last_build_line = time.monotonic()
             self.note(line[:200])

@@ -54,9 +54,7 @@ class Cells:
 
     def count_words(self, kind: Kind) -> dict[str, int]:
         codes, counts = np.unique(self.values[self.kinds == kind], return_counts=True)
-        return {
-            self.words[int(code)]: count for code, count in zip(codes.tolist(), counts.tolist(), strict=True)
-        }
+        return {self.words[int(code)]: count for code, count in zip(codes.tolist(), counts.tolist(), strict=True)}
 
 
 def parse_cells(rows: Iterable[list[str]], width: int, decimal_mark: str) -> Cells:

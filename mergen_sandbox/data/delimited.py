@@ -137,9 +137,7 @@ def _rows(lines: Iterable[str], delimiter: str, *, strict: bool = True) -> Itera
             yield row
     except csv.Error:
         if strict:
-            raise UnreadableError(
-                f"line {start} opens a quote that is never closed, or has a huge cell"
-            ) from None
+            raise UnreadableError(f"line {start} opens a quote that is never closed, or has a huge cell") from None
 
 
 def _swallowed_rows(row: list[str], delimiter: str) -> bool:
@@ -193,9 +191,7 @@ def _examine_quoting(sample: list[str], dialect: Dialect) -> None:
     field = re.compile(rf'"(?:[^"]|"")*"|[^{separator}\r\n]+')
     head, *body = [field.findall(line[:20_000])[:100] for line in sample]
     # Fields that any writer must quote say nothing about its habits.
-    plain = [
-        cell for row in body for cell in row if not re.search(rf'{separator}|.""', cell) and cell != "NA"
-    ]
+    plain = [cell for row in body for cell in row if not re.search(rf'{separator}|.""', cell) and cell != "NA"]
     quoted = [cell for cell in plain if cell.startswith('"')]
     words = [cell for cell in plain if re.search("[A-DF-Za-df-z]", cell)]
     if plain and len(quoted) > 0.95 * len(plain) and len(words) < len(plain):

@@ -9,6 +9,7 @@ from typing import Literal
 from mergen_sandbox.data.cells import Kind
 from mergen_sandbox.data.delimited import first_lines
 from mergen_sandbox.data.layout import describe_layout, quote
+from mergen_sandbox.data.rds import RunR
 from mergen_sandbox.data.reader import DataFile, read_file
 from mergen_sandbox.data.table import Table, UnreadableError
 from mergen_sandbox.text import neutralise
@@ -19,7 +20,12 @@ _CELLS_READ = 20_000_000
 _MOST_MATCHES = 6
 
 
-def describe_files(files: Mapping[str, Path], detail: Literal["names", "heads", "layout"]) -> list[str]:
+def describe_files(
+    files: Mapping[str, Path],
+    detail: Literal["names", "heads", "layout"],
+    question: str = "",
+    run_r: RunR | None = None,
+) -> list[str]:
     """One paragraph for each file while the budget lasts, and only names after that."""
     paragraphs: list[str] = []
     keys: list[tuple[str, str, list[str]]] = []
@@ -27,10 +33,10 @@ def describe_files(files: Mapping[str, Path], detail: Literal["names", "heads", 
     while names and detail != "names" and sum(map(len, paragraphs)) < _BUDGET:
         name = names.pop(0)
         try:
-            data = read_file(name, files[name], _CELLS_READ) if detail == "layout" else None
+            data = read_file(name, files[name], run_r, _CELLS_READ) if detail == "layout" else None
         except UnreadableError:
             data = None
-        paragraphs.append(describe_layout(name, data) if data else _head(name, files[name]))
+        paragraphs.append(describe_layout(name, data, question) if data else _head(name, files[name]))
         if data:
             keys += _possible_keys(name, data)
     if matches := _matches(keys):
@@ -51,7 +57,7 @@ def _head(name: str, path: Path) -> str:
 
 def _sheet_head(name: str, path: Path) -> list[str]:
     try:
-        table = next(filter(None, read_file(name, path, 1000).tables.values()), None)
+        table = next(filter(None, read_file(name, path, stop_after_cells=1000).tables.values()), None)
     except UnreadableError:
         return []
     if table is None:
@@ -68,9 +74,7 @@ def _possible_keys(name: str, data: DataFile) -> list[tuple[str, str, list[str]]
             keys.append((where, "the column names", table.names))
         for index in range(min(table.width, 8)) if table else ():
             if table and (values := _distinct_values(table, index)):
-                label = (
-                    json.dumps(table.names[index][:60]) if table.names and table.names[index] else index + 1
-                )
+                label = json.dumps(table.names[index][:60]) if table.names and table.names[index] else index + 1
                 keys.append((where, f"column {label}", values))
     return keys
 
@@ -91,7 +95,5 @@ def _matches(keys: list[tuple[str, str, list[str]]]) -> list[str]:
         if len(shared) * 2 >= min(len(these), len(those)) and len(shared) > 3:
             same_order = [v for v in values if v in shared] == [v for v in other_values if v in shared]
             order = "" if same_order else ", in a different order"
-            matches.append(
-                f"{what} of {where} and {other} of {other_where} share {len(shared):,} values{order}."
-            )
+            matches.append(f"{what} of {where} and {other} of {other_where} share {len(shared):,} values{order}.")
     return [match[0].upper() + match[1:] for match in matches[:_MOST_MATCHES]]

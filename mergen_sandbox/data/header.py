@@ -39,9 +39,7 @@ def table_start(rows: list[list[str]], width: int) -> int:
         row, following = rows[index], rows[content[position + 1]]
         later = [rows[each] for each in content[position + 2 : position + 12]]
         if is_note(row):
-            is_above = (
-                is_note(following) or len(row) < max(width, 2) or _is_better_header(following, row, later)
-            )
+            is_above = is_note(following) or len(row) < max(width, 2) or _is_better_header(following, row, later)
         else:
             is_sparse = filled(row) < typical / 2 or (filled(row) == 1 < typical and row[0].strip() != "")
             # One name above two columns is a header that leaves out the row names, if numbers follow.
@@ -117,11 +115,7 @@ def _is_column_name(text: str, below: list[str]) -> bool:
     tokens = [token.lower() for token in name_tokens(text)]
     terms = [token for token in tokens if token in COLUMN_TERMS]
     column = "\n".join(below).lower()
-    return (
-        bool(terms)
-        and len(tokens) <= 5
-        and (len(terms) == len(tokens) or any(t not in column for t in terms))
-    )
+    return bool(terms) and len(tokens) <= 5 and (len(terms) == len(tokens) or any(t not in column for t in terms))
 
 
 def coarse_shape(text: str) -> str:

@@ -24,18 +24,28 @@ def quote(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
 
 
-def describe_layout(name: str, data: DataFile) -> str:
+def describe_layout(name: str, data: DataFile, question: str) -> str:
+    """Columns that `question` names are described however wide the table is."""
     lines = []
     for sheet, table in list(data.tables.items())[:_MOST_SHEETS]:
-        what = f"{_DELIMITERS[data.dialect.delimiter]}-separated" if data.dialect else f"sheet {quote(sheet)}"
         if table is None:
-            lines.append(f"{quote(name)}: {what}, empty.")
+            lines.append(f"{quote(name)}: sheet {quote(sheet)}, empty.")
             continue
+        if data.dialect:
+            what, call = (
+                f"{_DELIMITERS[data.dialect.delimiter]}-separated",
+                _text_call(name, data.dialect, table),
+            )
+        elif data.r_object:
+            what, call = f"an R {data.r_object.container}", f"readRDS({quote(name)})"
+        else:
+            what, call = f"sheet {quote(sheet)}", _sheet_call(name, sheet, table)
         rows = f"{'over ' if table.is_partial else ''}{count_of(table.rows, 'row')}"
         header = "below a header" if table.names else "and no header"
         lines.append(f"{quote(name)}: {what}, {rows} of {count_of(table.width, 'column')} {header}.")
-        call = _text_call(name, data.dialect, table) if data.dialect else _sheet_call(name, sheet, table)
-        lines += [f"Read it with: {call}", *_column_lines(table), *_traps(table)]
+        lines += [f"Read it with: {call}", *_column_lines(table, question), *_traps(table)]
+        if "row.names" in call or (data.r_object and data.r_object.classes[0] == "row.names"):
+            lines.append("Read that way, column 1 becomes the row names, and is not among the columns.")
     if others := list(data.tables)[_MOST_SHEETS:]:
         lines.append(f"It has {len(others)} more sheets, starting with {', '.join(map(quote, others[:10]))}.")
     return "\n".join(lines)
@@ -86,24 +96,22 @@ def _sheet_call(name: str, sheet: str, table: Table) -> str:
     return f"readxl::read_excel({', '.join(arguments)})"
 
 
-def _column_lines(table: Table) -> list[str]:
+def _column_lines(table: Table, question: str) -> list[str]:
     """A long run of columns of one type gets one line, so a table of any width stays short."""
     is_numeric = table.cells.is_number.sum(axis=0) * 2 > table.cells.is_filled.sum(axis=0)
     edges = [0, *(np.flatnonzero(np.diff(is_numeric)) + 1).tolist(), table.width]
     spans: list[tuple[int, int]] = []
     for start, end in pairwise(edges):
-        is_run = end - start >= _SHORTEST_RUN and (
-            table.width > _MOST_LINES or _named_alike(table, start, end)
-        )
+        is_run = end - start >= _SHORTEST_RUN and (table.width > _MOST_LINES or _named_alike(table, start, end))
         # The last column of a run is often something else, such as a gene's length.
         if is_run and table.names and not any(char.isdigit() for char in table.names[end - 1]):
             spans += [(start, end - 1), (end - 1, end)]
         else:
             spans += [(start, end)] if is_run else [(index, index + 1) for index in range(start, end)]
-    lines = [
-        f"- {_label(table, start, end)}: {_content(table.cells[:, start:end])}"
-        for start, end in spans[:_MOST_LINES]
-    ]
+    words = set(re.findall(r"[\w\-]+", question.lower()))
+    asked = [(i, i + 1) for i, name in enumerate(table.names or []) if name.lower() in words]
+    shown = spans[:_MOST_LINES] + [span for span in asked[:20] if span not in spans[:_MOST_LINES]]
+    lines = [f"- {_label(table, start, end)}: {_content(table.cells[:, start:end])}" for start, end in shown]
     if len(spans) > _MOST_LINES:
         lines.append(f"- {_label(table, spans[_MOST_LINES][0], table.width)}")
     return lines
@@ -138,9 +146,7 @@ def _content(cells: Cells) -> str:
         facts = [f"{kind}, {values.min():.4g} to {values.max():.4g}"]
         if numbers < total:
             odd = f" such as {_examples(list(words), 2)}" if words else ""
-            facts.append(
-                f"{total - numbers:,} of {total:,} values are not valid numbers{odd}, so R reads it as text"
-            )
+            facts.append(f"{total - numbers:,} of {total:,} values are not valid numbers{odd}, so R reads it as text")
     elif dates * 2 > total:
         facts = ["dates"]
     elif len(words) <= _MOST_LABELS and len(words) < total:

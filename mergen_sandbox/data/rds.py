@@ -21,7 +21,8 @@ class_of <- function(column) {
   c(intersect(c("factor", "Date", "POSIXct"), class(column)),
     switch(typeof(column), double = "numeric", integer = "integer", logical = "logical", "character"))[1]
 }
-classes <- c(if (has_row_names) "row.names", if (is.matrix(x)) rep(class_of(x[0]), ncol(x)) else vapply(x, class_of, ""))
+classes <- c(if (has_row_names) "row.names",
+             if (is.matrix(x)) rep(class_of(x[0]), ncol(x)) else vapply(x, class_of, ""))
 write.table(x, "table.csv", sep = ",", qmethod = "double", row.names = has_row_names,
             col.names = if (has_header && has_row_names) NA else has_header)
 writeLines(c(container, has_header, classes), "about.txt")

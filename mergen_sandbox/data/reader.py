@@ -11,9 +11,7 @@ from mergen_sandbox.data.rds import RObject, RunR, read_rds
 from mergen_sandbox.data.table import Table, UnreadableError
 from mergen_sandbox.data.workbook import read_workbook
 
-_EXTENSION = re.compile(
-    r"\.(?:(csv|tsv|txt|tab|dat|psv|counts|bed)(?:\.gz)?|(xlsx|xlsm|xls|rds))$", re.IGNORECASE
-)
+_EXTENSION = re.compile(r"\.(?:(csv|tsv|txt|tab|dat|psv|counts|bed)(?:\.gz)?|(xlsx|xlsm|xls|rds))$", re.IGNORECASE)
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 
 
@@ -30,9 +28,7 @@ def known_extension(name: str) -> str | None:
     return match[0] if match else None
 
 
-def read_file(
-    name: str, path: Path, run_r: RunR | None = None, stop_after_cells: int | None = None
-) -> DataFile:
+def read_file(name: str, path: Path, run_r: RunR | None = None, stop_after_cells: int | None = None) -> DataFile:
     """`name` is what the user calls it; `path` may be the target of a link."""
     extension = (known_extension(name) or "").lower()
     if not extension or (extension == ".rds" and not run_r):

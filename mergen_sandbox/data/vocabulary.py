@@ -22,9 +22,7 @@ MISSING_MARKERS = frozenset(
         "?",
     ]
 )
-NON_ANSWERS = frozenset(
-    ["unknown", "missing", "none", "other", "nd", "n.d.", "refused", "declined", "pending"]
-)
+NON_ANSWERS = frozenset(["unknown", "missing", "none", "other", "nd", "n.d.", "refused", "declined", "pending"])
 
 # Names of columns that say who a row is about.
 SUBJECT_TERMS = frozenset(
@@ -68,9 +66,7 @@ def has_term(name: str, terms: frozenset[str]) -> bool:
 
 
 # The only cell text that a profile holds unless it is shared.
-GROUP_WORDS = frozenset(
-    """case cases control controls ctrl normal treated treatment tumor tumour untreated""".split()
-)
+GROUP_WORDS = frozenset("""case cases control controls ctrl normal treated treatment tumor tumour untreated""".split())
 PUBLIC_WORDS = (
     frozenset("f female m male man men w woman women false n no t true y yes + x".split())
     | GROUP_WORDS
@@ -78,9 +74,7 @@ PUBLIC_WORDS = (
     | NON_ANSWERS
 )
 FEATURE_PREFIXES = frozenset("cg ensg ensmusg ensmust ensp enst hgnc ilmn nm nr rs".split())
-ACCESSION_WORDS = FEATURE_PREFIXES | frozenset(
-    "bam cel chr drr err fastq gse gsm idat samn srr srs srx tcga".split()
-)
+ACCESSION_WORDS = FEATURE_PREFIXES | frozenset("bam cel chr drr err fastq gse gsm idat samn srr srs srx tcga".split())
 CHROMOSOME = re.compile(r"(chr)?([1-9]|1\d|2[0-2]|x|y|m|mt)", re.IGNORECASE)
 
 

@@ -28,9 +28,7 @@ def read_workbook(path: Path, stop_after_cells: int | None = None) -> dict[str, 
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
             tables = {}
             for name in workbook.sheet_names:
-                rows = workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(
-                    skip_empty_area=False
-                )
+                rows = workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
                 tables[name] = read_table(_as_text(rows), stop_after_cells=stop_after_cells)
             return tables
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError):
@@ -57,9 +55,7 @@ def _refuse_bombs(path: Path) -> None:
                         last_column = max(last_column, *columns, key=lambda letters: (len(letters), letters))
                         last_row = max(last_row, *(int(row[:12]) for row in rows))
                     overlap = chunk[-32:]
-            width = sum(
-                (letter - 64) * 26**power for power, letter in enumerate(last_column.upper()[:9][::-1])
-            )
+            width = sum((letter - 64) * 26**power for power, letter in enumerate(last_column.upper()[:9][::-1]))
             if width * last_row > _MAX_SHEET_CELLS:
                 raise UnreadableError(f"a sheet spans more than {_MAX_SHEET_CELLS:,} cells; save it as CSV")
 

@@ -4,9 +4,7 @@ import csv
 import random
 from pathlib import Path
 
-QUESTION = (
-    'In "trial.csv", does crp differ between the two arms? Print a t-test and draw a boxplot of crp by arm.'
-)
+QUESTION = 'In "trial.csv", does crp differ between the two arms? Print a t-test and draw a boxplot of crp by arm.'
 
 
 def write_example(folder: Path) -> Path:
@@ -19,7 +17,5 @@ def write_example(folder: Path) -> Path:
         for number in range(60):
             arm = ("control", "treated")[number % 2]
             crp = generator.gauss(8 if arm == "treated" else 11, 2.2)
-            rows.writerow(
-                [f"TR-{4100 + number}", arm, generator.choice("FM"), generator.randint(34, 81), f"{crp:.1f}"]
-            )
+            rows.writerow([f"TR-{4100 + number}", arm, generator.choice("FM"), generator.randint(34, 81), f"{crp:.1f}"])
     return path

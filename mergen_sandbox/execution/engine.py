@@ -181,9 +181,7 @@ def _translated(action: str) -> Iterator[None]:
     except (DockerException, HTTPError, OSError) as error:
         if isinstance(error, DockerException) and action != "connect":
             raise EngineError(f"Docker could not {action}: {error}") from None
-        found = re.search(
-            r"Permission denied|No such file or directory|Connection refused|timed out", str(error)
-        )
+        found = re.search(r"Permission denied|No such file or directory|Connection refused|timed out", str(error))
         cause = found[0] if found else str(error)
         remedy = (
             "Ask your admin for access to its socket."

@@ -70,9 +70,7 @@ def _debian_base(engine: Engine, progress: Progress) -> str:
     if engine.image(_DEBIAN_IMAGE):
         return _DEBIAN_IMAGE
     if not shutil.which("mmdebstrap"):
-        raise EngineError(
-            "The Debian base needs mmdebstrap: `sudo apt-get install mmdebstrap debian-archive-keyring`."
-        )
+        raise EngineError("The Debian base needs mmdebstrap: `sudo apt-get install mmdebstrap debian-archive-keyring`.")
     command = ["mmdebstrap", "--variant=minbase", "--format=tar", _DEBIAN_SUITE, "-"]
     with tempfile.TemporaryFile() as archive:
         lines = []

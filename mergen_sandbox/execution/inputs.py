@@ -3,7 +3,7 @@
 import os
 import stat
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from mergen_sandbox.errors import InputError
@@ -17,6 +17,7 @@ RUNS_FOLDER = "mergen-runs"
 class InputFile:
     name: str  # its path as the script sees it, relative to the working folder
     source: Path  # with links resolved
+    is_from_folder: bool = False
 
 
 @dataclass
@@ -65,7 +66,7 @@ def _add(inputs: Inputs, name: str, source: Path) -> None:
         is_plain &= stat.S_ISREG(status.st_mode) and status.st_dev == device
         target = Path(os.path.realpath(entry)) if stat.S_ISLNK(status.st_mode) else entry
         if target.is_relative_to(source) and target.is_file():
-            inputs.files.append(_readable(inner_name, target))
+            inputs.files.append(replace(_readable(inner_name, target), is_from_folder=True))
         else:
             inputs.left_out.append(neutralise(inner_name))
         if len(inputs.files) + len(inputs.left_out) > MAX_FILES:
@@ -103,6 +104,5 @@ def _without_repeats(files: list[InputFile]) -> list[InputFile]:
 
 def _same_name(name: str, first: Path, second: Path) -> InputError:
     return InputError(
-        f"Two inputs have the same name, {name}: {first} and {second}. "
-        "Rename one, or pass a folder that holds both."
+        f"Two inputs have the same name, {name}: {first} and {second}. Rename one, or pass a folder that holds both."
     )

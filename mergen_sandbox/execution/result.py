@@ -3,9 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-Outcome = Literal[
-    "ok", "error", "no_code", "missing_package", "timeout", "out_of_memory", "disk_full", "output_limit"
-]
+Outcome = Literal["ok", "error", "no_code", "missing_package", "timeout", "out_of_memory", "disk_full", "output_limit"]
 PartKind = Literal["output", "message", "warning", "stderr", "plot"]
 
 

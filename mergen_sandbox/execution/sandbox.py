@@ -73,9 +73,7 @@ class Sandbox:
         seconds = round(time.monotonic() - started, 3)
         log.info("script_ended", container=name, outcome=outcome, seconds=seconds, files=len(outputs.files))
         parts = _with_plots(transcript.parts, outputs.plots)
-        return Execution(
-            outcome, error, parts, transcript.observations, outputs.files, outputs.skipped, seconds
-        )
+        return Execution(outcome, error, parts, transcript.observations, outputs.files, outputs.skipped, seconds)
 
     @contextmanager
     def _container(self, mounts: Mounts, limits: Limits) -> Iterator[tuple[str, Channel]]:
@@ -118,9 +116,7 @@ def _receive_outputs(channel: Channel, destination: Path, limits: Limits) -> Out
     try:
         return extract_outputs(io.BufferedReader(channel), destination, limits)
     except (EOFError, TimeoutError, tarfile.TarError):
-        raise EngineError(
-            "The connection to the engine broke while files were copied. Run it again."
-        ) from None
+        raise EngineError("The connection to the engine broke while files were copied. Run it again.") from None
 
 
 def _did_not_start(recording: Recording) -> EngineError:

@@ -13,9 +13,7 @@ _NO_PACKAGE = re.compile(r"there is no package called [‘'\"]([\w.]+)")
 _NO_MEMORY = re.compile(r"cannot allocate (vector|memory)|could not allocate memory|std::bad_alloc")
 
 
-def judge(
-    reason: str, status: int, transcript: Transcript, limits: Limits
-) -> tuple[Outcome, ScriptError | None]:
+def judge(reason: str, status: int, transcript: Transcript, limits: Limits) -> tuple[Outcome, ScriptError | None]:
     if stopped := _at_limit(reason, limits):
         return stopped[0], ScriptError(stopped[1], line=transcript.line)
     if status == 0:

@@ -23,9 +23,7 @@ _LONGEST_WAIT_SECONDS = 120
 _REPLY_SECONDS = 900
 _LONGEST_REPLY = 1_000_000
 _BACKOFF = tenacity.wait_exponential(multiplier=0.5) + tenacity.wait_random(0, 0.5)
-_OVERFLOW = re.compile(
-    r"context.(length|size|window)|maximum context|too many tokens|prompt is too long", re.I
-)
+_OVERFLOW = re.compile(r"context.(length|size|window)|maximum context|too many tokens|prompt is too long", re.I)
 # No tokeniser needs fewer tokens than this for prose and code.
 _MOST_CHARACTERS_PER_TOKEN = 6
 
@@ -95,9 +93,7 @@ class ChatClient:
             max_retries=0,
             timeout=openai.Timeout(_REPLY_SECONDS, connect=15),
             # A redirect, or a proxy for a local endpoint, would send the prompt somewhere not shown.
-            http_client=openai.DefaultHttpxClient(
-                follow_redirects=False, trust_env=not is_loopback(endpoint)
-            ),
+            http_client=openai.DefaultHttpxClient(follow_redirects=False, trust_env=not is_loopback(endpoint)),
         )
 
     def close(self) -> None:
@@ -174,15 +170,11 @@ class ChatClient:
                 f"or a model with a larger context. {detail}"
             )
         if status == 403:
-            return EndpointError(
-                f"{self.endpoint} denied access. Check OPENAI_API_KEY and its rights. {detail}"
-            )
+            return EndpointError(f"{self.endpoint} denied access. Check OPENAI_API_KEY and its rights. {detail}")
         if status == 404:
             return EndpointError(f"{self.endpoint} has no model {self.name}, or the URL is wrong. {detail}")
         if status < 400:
-            return EndpointError(
-                f"{self.endpoint} redirects, which is never followed. Set its final address."
-            )
+            return EndpointError(f"{self.endpoint} redirects, which is never followed. Set its final address.")
         if status in (408, 409, 429) or status >= 500:
             wait = _retry_after(error.response.headers.get("retry-after", ""))
             if wait and wait > _LONGEST_WAIT_SECONDS:
@@ -205,9 +197,7 @@ class ChatClient:
 
     def _announce_retry(self, state: tenacity.RetryCallState) -> None:
         log.warning("request_retried", tries=state.attempt_number, wait=round(state.upcoming_sleep, 1))
-        self._on_retry(
-            f"The endpoint is not answering properly; trying again in {state.upcoming_sleep:.0f} s"
-        )
+        self._on_retry(f"The endpoint is not answering properly; trying again in {state.upcoming_sleep:.0f} s")
 
     def _quote(self, text: str) -> str:
         return clip(neutralise(self._redact(text)), 400)

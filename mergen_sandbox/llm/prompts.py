@@ -1,5 +1,6 @@
 """The wording of every prompt. What may go into one is decided in analysis/conversation.py."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -7,8 +8,7 @@ from typing import Literal
 from mergen_sandbox.llm.reply import Problem
 
 _ONE_BLOCK = (
-    "Answer the request with a complete R script in a single fenced code block. "
-    "It will be run exactly as you write it."
+    "Answer the request with a complete R script in a single fenced code block. It will be run exactly as you write it."
 )
 _EXPERT = "You are a senior bioinformatician who has analysed omics data in R for many years. "
 _IN_STEPS = " First work out the steps of the analysis one at a time, and only then write the script."
@@ -44,6 +44,14 @@ STRATEGIES = {
     DEFAULT_STRATEGY: Strategy(_GUIDED, "layout", attempts=3, corrects_signs=True, temperature=0.2),
 }
 
+# The forgotten library() calls that small models do not work out by themselves.
+_HOMES = {
+    "dplyr": r"%>%|select|mutate|group_by|summari[sz]e|arrange|\w+_join",
+    "ggplot2": r"ggplot|ggsave|aes|geom_\w+",
+    "readr": r"read_(csv|tsv|delim)",
+    "readxl": r"read_(excel|xlsx?)",
+    "tidyr": r"pivot_\w+|drop_na",
+}
 _AGAIN = "Reply with the whole corrected script in a single ```r block."
 
 
@@ -61,6 +69,30 @@ def task(question: str, files: Sequence[str]) -> str:
     )
 
 
+def twin_notice(*, is_shrunk: bool) -> str:
+    return (
+        "These files are synthetic, with the layout and the flaws of confidential ones"
+        f"{', which are larger' if is_shrunk else ''}. Your script will later run unchanged on those. "
+        "Their numbers, dates, identifiers and order differ, so never write one of these into the script, "
+        "and do not rely on their length or position. Write file names, column names and labels exactly as shown, "
+        "odd ones included, and compare labels with == or %in%."
+    )
+
+
+def invented_identifier(identifier: str) -> str:
+    return (
+        f"The script names {identifier}, an invented identifier that the real data does not have. "
+        "Take identifiers from the files instead."
+    )
+
+
+def failed_on_real_data(failure: str) -> str:
+    return (
+        f"The script ran on these files, but failed on the confidential ones. All that can be said is: {failure}. "
+        f"Make it more robust. {_AGAIN}"
+    )
+
+
 def unusable_reply(problem: Problem) -> str:
     return {
         "no_code": "Your reply held no R code, so nothing was run. ",
@@ -73,6 +105,9 @@ def failed(error: str, warnings: Sequence[str], missing_package: str | None) -> 
     lines = ["The script failed.", error]
     if missing_package:
         lines.append(f"The package {missing_package} is not installed and cannot be. Do without it.")
+    elif unknown := re.search(r'could not find function "([^"]+)"', error):
+        package = next((name for name, known in _HOMES.items() if re.fullmatch(known, unknown[1])), None)
+        lines.append(f"Add library({package})." if package else "Load its package, or use a function that exists.")
     if warnings:
         lines += ["Warnings before that:", *(f"- {warning}" for warning in warnings)]
     return "\n".join([*lines, f"Find the cause and fix it. {_AGAIN}"])

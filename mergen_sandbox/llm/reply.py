@@ -26,9 +26,7 @@ _SURELY_R = re.compile(r"^[^#\n]*?(<-|%>%|\|>)|^[ \t]*+(library|require)\(", re.
 _STATEMENT = re.compile(r"(if|for|while|function) *\(|repeat\b|[\w.:]+[(\[$]|[\w.]+ *(=|<-)")
 _ASSIGNED = re.compile(r"^[ \t]*+([\w.]++)[ \t]*+(?:<-|=)", re.MULTILINE)
 _INTRODUCES_OUTPUT = re.compile(r"(?i)\W*((example|expected|sample) )?(output|result)s?\W*")
-_INTRODUCES_WHOLE = re.compile(
-    r"(?i)(whole|full|complete|corrected|updated|revised|fixed) (R )?(script|code|version)"
-)
+_INTRODUCES_WHOLE = re.compile(r"(?i)(whole|full|complete|corrected|updated|revised|fixed) (R )?(script|code|version)")
 
 
 @dataclass(frozen=True)

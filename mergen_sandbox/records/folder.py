@@ -20,7 +20,9 @@ def new_run_name() -> str:
     return f"{datetime.now():%Y-%m-%d-%H%M%S}-{secrets.token_hex(2)}"
 
 
-def check_unused(path: Path) -> None:
+def check_unused(path: Path | None) -> None:
+    if path is None:
+        return
     try:
         is_used = os.path.lexists(path) and (not path.is_dir() or any(path.iterdir()))
     except OSError as error:
@@ -77,11 +79,11 @@ class RunFolder:
     def save_record(self, record: RunRecord) -> None:
         self.write("run.json", record.model_dump_json(indent=2) + "\n")
 
-    def save_transcript(self, subfolder: str, parts: Sequence[TranscriptPart]) -> None:
-        self.write(f"{subfolder}/transcript.json", _TRANSCRIPT.dump_json(list(parts), indent=1).decode())
+    def save_transcript(self, name: str, parts: Sequence[TranscriptPart]) -> None:
+        self.write(name, _TRANSCRIPT.dump_json(list(parts), indent=1).decode())
 
-    def transcript(self, subfolder: str = ".") -> list[TranscriptPart]:
-        return _TRANSCRIPT.validate_json(self.read(f"{subfolder}/transcript.json") or "[]")
+    def transcript(self, name: str = "transcript.json") -> list[TranscriptPart]:
+        return _TRANSCRIPT.validate_json(self.read(name) or "[]")
 
     def promote(self, subfolder: str) -> None:
         """Move an attempt's files to the top, where the result of the run belongs."""

@@ -64,6 +64,11 @@ class RunRecord(BaseModel):
     inputs: list[InputRecord] = []
     attempts: list[AttemptRecord] = []
     final_attempt: int | None = None
+    disclosure: list[str] = []
+    # With a profile, `attempts` ran on the twin, and only `real_runs` on the data.
+    profile_sha256: str | None = None
+    real_runs: list[AttemptRecord] = []
+    told_of_real_runs: list[str] = []
     # None while the run is under way, and after it was interrupted or its engine or endpoint failed.
     outcome: str | None = None
     stopped_by: str | None = None
@@ -71,6 +76,12 @@ class RunRecord(BaseModel):
     findings: list[str] = []
     script_sha256: str | None = None
     outputs: list[FileRecord] = []
+    advice: str | None = None
+
+    @property
+    def ran_on_real_data(self) -> bool:
+        runs = self.real_runs if self.profile_sha256 else self.attempts
+        return any(run.sandbox_seconds for run in runs)
 
 
 class TranscriptPart(BaseModel):

@@ -10,9 +10,7 @@ def configure(text):
 
 
 def test_arguments_beat_the_environment_which_beats_the_file(monkeypatch):
-    configure(
-        'model = "file"\nbase_url = "http://file/v1"\nattempts = 5\n[limits]\nmemory = "1G"\ntimeout = 9'
-    )
+    configure('model = "file"\nbase_url = "http://file/v1"\nattempts = 5\n[limits]\nmemory = "1G"\ntimeout = 9')
     monkeypatch.setenv("MERGEN_SANDBOX_MODEL", "environment")
     monkeypatch.setenv("OPENAI_BASE_URL", "http://environment/v1")
     settings = load_settings({"model": "argument", "timeout": 3, "attempts": None})

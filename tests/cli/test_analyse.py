@@ -31,9 +31,7 @@ def test_run_lists_files_and_endpoint_then_answers(engine, cli, endpoint, subjec
     done = cli("run", "Count “subjects.txt”", "--public", "--model", "m", OPENAI_BASE_URL=endpoint.url)
     assert done.returncode == 0
     assert "[bold]rows: 3" in done.stdout
-    assert (
-        done.stderr.index("subjects.txt") < done.stderr.index(endpoint.url) < done.stderr.index("Attempt 1")
-    )
+    assert done.stderr.index("subjects.txt") < done.stderr.index(endpoint.url) < done.stderr.index("Attempt 1")
 
 
 def test_logs_are_json_and_neither_they_nor_the_folder_hold_secrets(engine, cli, endpoint, subjects):
@@ -76,8 +74,3 @@ def test_a_failed_engine_or_endpoint_exits_with_3(engine, cli, endpoint):
     assert endpoint.requests == []
     endpoint.replies = [failure(401, "no")]
     assert cli(*arguments).returncode == 3
-
-
-def test_without_public_nothing_is_sent(cli, endpoint, subjects):
-    done = cli("run", "Count subjects.txt", "--model", "m", "--base-url", endpoint.url)
-    assert (done.returncode, endpoint.requests) == (2, [])

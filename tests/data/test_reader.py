@@ -34,9 +34,7 @@ def test_every_way_of_saving_a_table_reads_alike(tmp_path):
         delimiter = generator.choice(",;\t|")
         mark = generator.choice(".,")
         line_end = generator.choice(["\n", "\r\n", "\r"])
-        above = generator.choice(
-            [[], [["Trial export"]], [["Trial, by site", "", "", ""], []], [["# a comment"]]]
-        )
+        above = generator.choice([[], [["Trial export"]], [["Trial, by site", "", "", ""], []], [["# a comment"]]])
         rows = [[*row[:3], row[3].replace(".", mark)] for row in ROWS]
         rows.insert(generator.randint(1, 8), generator.choice([[], ["", "", "", ""]]))
         below = generator.choice([[], [[]], [["Exported by the clinic"]]])
@@ -95,9 +93,7 @@ def test_a_workbook_keeps_its_types_and_sheets(tmp_path):
     with xlsxwriter.Workbook(tmp_path / "w.xlsx", {"default_date_format": "d-mmm"}) as workbook:
         workbook.add_worksheet("Empty")
         sheet = workbook.add_worksheet("Genes")
-        for row, cells in enumerate(
-            [["Title"], [], ["gene", "count"], ["TP53", 1], [date(2020, 3, 1), 2.5], ["7", 3]]
-        ):
+        for row, cells in enumerate([["Title"], [], ["gene", "count"], ["TP53", 1], [date(2020, 3, 1), 2.5], ["7", 3]]):
             sheet.write_row(row, 0, cells)
     tables = read_file("w.xlsx", tmp_path / "w.xlsx").tables
     assert tables["Empty"] is None
@@ -144,9 +140,7 @@ def test_bad_files_name_their_fault(tmp_path, name, content, cause):
 def test_random_text_is_read_or_refused(tmp_path):
     generator = random.Random(5)
     for _ in range(400):
-        text = "".join(
-            generator.choices(["a", "1", "id", "NA", ",", "\t", " ", "\n", "\n", '"', "#", "é"], k=25)
-        )
+        text = "".join(generator.choices(["a", "1", "id", "NA", ",", "\t", " ", "\n", "\n", '"', "#", "é"], k=25))
         try:
             table = table_of(tmp_path, text)
         except UnreadableError:

@@ -50,9 +50,7 @@ def test_make_turns_to_debian_only_when_the_base_is_out_of_reach(tmp_path, statu
         (tmp_path / name).chmod(0o755)
     environment = os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
     done = subprocess.run([shipped("scripts/build-image"), "./command"], env=environment, capture_output=True)
-    assert (tmp_path / "calls").read_text().splitlines() == ["image build", "image build --base debian"][
-        :calls
-    ]
+    assert (tmp_path / "calls").read_text().splitlines() == ["image build", "image build --base debian"][:calls]
     assert done.returncode == (3 if status == 3 else 0)
 
 

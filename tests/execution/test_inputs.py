@@ -35,9 +35,7 @@ def test_two_inputs_with_one_name(paths):
         names(*paths)
 
 
-@pytest.mark.parametrize(
-    ("path", "cause"), [("absent", "No such file"), ("pipe", "pipe or device"), ("loop", "l")]
-)
+@pytest.mark.parametrize(("path", "cause"), [("absent", "No such file"), ("pipe", "pipe or device"), ("loop", "l")])
 def test_unusable_inputs(path, cause):
     os.mkfifo("pipe")
     Path("loop").symlink_to("loop")

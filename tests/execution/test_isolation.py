@@ -51,9 +51,7 @@ def test_has_no_privileges(run_r):
 def test_cannot_reach_a_listener_on_the_host(run_r):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         port = listener.getsockname()[1]
-        result = run_r(
-            f'cat(list.dirs("/sys/class/net", FALSE, FALSE)); socketConnection("127.0.0.1", {port})'
-        )
+        result = run_r(f'cat(list.dirs("/sys/class/net", FALSE, FALSE)); socketConnection("127.0.0.1", {port})')
     assert (result.stdout, result.outcome) == ("lo", "error")
     assert "cannot open the connection" in result.error.message
 
@@ -98,9 +96,7 @@ def test_cannot_open_unix_sockets_but_r_clusters_work(run_r):
 
 
 def test_cannot_stop_or_inspect_the_supervisor(run_r):
-    result = run_r(
-        shell("(for s in 1 2 3 9 11 13 15 17 19; do kill -$s 1; done; ls /proc/1/fd; cat /proc/1/mem)")
-    )
+    result = run_r(shell("(for s in 1 2 3 9 11 13 15 17 19; do kill -$s 1; done; ls /proc/1/fd; cat /proc/1/mem)"))
     assert result.outcome == "ok"
     assert result.stdout.count("Permission denied") == 2
 

@@ -43,9 +43,7 @@ def test_finds_exactly_the_script(text):
     assert parse_reply(text).script == CODE + "\n"
 
 
-@pytest.mark.parametrize(
-    "step", ["x * 2\nwrite.csv(x)", "x -> y", "nrow (x)", "'a' %in% x", "# ~~~~~~\nf(x,\n  2)"]
-)
+@pytest.mark.parametrize("step", ["x * 2\nwrite.csv(x)", "x -> y", "nrow (x)", "'a' %in% x", "# ~~~~~~\nf(x,\n  2)"])
 def test_no_step_tagged_as_r_is_lost(step):
     assert parse_reply(f"~~~r\nx <- 1\n~~~\nThen:\n~~~r\n{step}\n~~~").script == f"x <- 1\n\n{step}\n"
 

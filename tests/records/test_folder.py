@@ -8,9 +8,7 @@ from mergen_sandbox.records.folder import RunFolder
 
 def test_of_many_claims_on_one_folder_one_succeeds(tmp_path):
     with ThreadPoolExecutor(8) as pool:
-        errors = [
-            each.exception() for each in [pool.submit(RunFolder.create, tmp_path / "run") for _ in range(8)]
-        ]
+        errors = [each.exception() for each in [pool.submit(RunFolder.create, tmp_path / "run") for _ in range(8)]]
     assert sorted(type(error).__name__ for error in errors) == ["InputError"] * 7 + ["NoneType"]
 
 

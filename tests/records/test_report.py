@@ -30,9 +30,7 @@ def test_the_report_is_whole_self_contained_and_escaped(ask, endpoint):
     assert "Written before any result existed" in page.text
     assert not {tag for tag, _ in page.tags} & {"script", "svg", "b", "a", "link", "iframe"}
     assert not [name for _, attributes in page.tags for name in attributes if name.startswith("on")]
-    assert [attributes["src"][:22] for tag, attributes in page.tags if tag == "img"] == [
-        "data:image/png;base64,"
-    ]
+    assert [attributes["src"][:22] for tag, attributes in page.tags if tag == "img"] == ["data:image/png;base64,"]
 
 
 def test_warnings_come_before_results(ask, endpoint):

@@ -19,9 +19,7 @@ def completion(content, finish_reason="stop", **extra):
         "message": {"role": "assistant", "content": content},
         "finish_reason": finish_reason,
     }
-    return Response(
-        body={"choices": [choice], "usage": {"prompt_tokens": 11, "completion_tokens": 7}} | extra
-    )
+    return Response(body={"choices": [choice], "usage": {"prompt_tokens": 11, "completion_tokens": 7}} | extra)
 
 
 def failure(status, message, headers=None, **extra):

@@ -1,0 +1,139 @@
+"""Puts the real names back into a script that was written for the twin."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+from typing import Literal
+
+from mergen_sandbox.data.overlay import Overlay
+from mergen_sandbox.data.profile.build import RealNames
+from mergen_sandbox.data.twin.placeholders import placeholders_for
+from mergen_sandbox.llm.rcode import (
+    Token,
+    Use,
+    make_name,
+    quote_name,
+    quote_string,
+    string_uses,
+    string_value,
+    tokenise,
+)
+
+_REGEX_SYNTAX = re.compile(r"[\\.^$|?*+()\[\]{}]")
+
+
+class AmbiguousScriptError(Exception):
+    """With the real names, the script would not mean what it meant on the twin."""
+
+
+@dataclass(frozen=True)
+class _Entry:
+    real: str
+    kind: Literal["path", "name"] = "name"
+    # Other real texts that a search for this one could also hit.
+    rivals: tuple[str, ...] = ()
+
+
+@dataclass
+class Restored:
+    script: str
+    used: dict[str, str] = field(default_factory=dict)  # real texts, by placeholder
+
+
+class MapBack:
+    def __init__(self, overlay: Overlay, real: RealNames) -> None:
+        self.in_question = dict(overlay.swapped)
+        self._entries: dict[str, _Entry] = {}
+        for placeholder, entry in _entries(overlay, real):
+            if placeholder != entry.real:
+                self._entries[placeholder] = entry
+        # R's readers and formulas respell names, and models shorten a label to its first word.
+        for placeholder, entry in list(self._entries.items()):
+            if entry.kind != "path":
+                self._entries.setdefault(make_name(placeholder), _Entry(make_name(entry.real), rivals=entry.rivals))
+                if core := re.match(r"\w*label[A-Z]+\d+", placeholder):
+                    self._entries.setdefault(core[0], entry)
+        choices = (self._bounded(each) for each in sorted(self._entries, key=len, reverse=True))
+        self._placeholder = re.compile("|".join(choices) or "(?!)")
+
+    def _bounded(self, placeholder: str) -> str:
+        if self._entries[placeholder].kind == "path":
+            return rf"(?<![\w.]){re.escape(placeholder)}(?![\w.])"
+        before, after = (r"(?<!\d)", r"(?!\d)")
+        return before * placeholder[0].isdigit() + re.escape(placeholder) + after * placeholder[-1].isdigit()
+
+    def apply(self, script: str) -> Restored:
+        """Every statement keeps its line."""
+        restored = Restored("")
+        tokens = list(tokenise(script))
+        uses = string_uses(tokens)
+        restored.script = "".join(
+            self._restore(token, uses.get(index, "text"), restored.used) for index, token in enumerate(tokens)
+        )
+        return restored
+
+    def _restore(self, token: Token, use: Use, used: dict[str, str]) -> str:
+        if token.kind in ("space", "other"):
+            return token.text
+        is_string = token.kind in ("string", "raw")
+        text = string_value(token) if is_string or token.kind == "backtick" else token.text
+
+        def real_text(match: re.Match[str]) -> str:
+            entry = self._entries[match[0]]
+            if entry.kind == "path" and token.kind in ("name", "backtick"):
+                return match[0]
+            if token.kind != "comment":
+                used[match[0]] = entry.real
+            if use in ("regex", "part", "start"):
+                _check_unambiguous(match, entry, use)
+            if use == "regex":
+                return _REGEX_SYNTAX.sub(r"\\\g<0>", entry.real)
+            return entry.real.replace("%", "%%") if use == "format" else entry.real
+
+        changed = self._placeholder.sub(real_text, text)
+        if changed == text:
+            return token.text
+        if token.kind == "comment":
+            return " ".join(changed.splitlines())
+        if is_string:
+            return quote_string(changed, line_breaks=token.text.count("\n"))
+        is_number = text.rstrip("L").isdigit() and changed.rstrip("L").isdigit()
+        return changed if is_number else quote_name(changed)
+
+
+def _check_unambiguous(match: re.Match[str], entry: _Entry, use: Use) -> None:
+    at_start = use == "start" or (use == "regex" and match.string[: match.start()].rstrip("(").endswith("^"))
+    if at_start and match.string[match.end() :].lstrip(")").startswith("$"):
+        return
+    # What follows in the pattern, such as the _ of "WT_", may already tell the texts apart.
+    following = re.match(r"[_\-]?", match.string[match.end() :])
+    sought = entry.real.lower() + (following[0] if following else "")
+    for rival in entry.rivals:
+        if rival.lower().startswith(sought) if at_start else sought in rival.lower():
+            raise AmbiguousScriptError(
+                f"The script searches for {entry.real!r}, which in the real data is also part of {rival!r}, "
+                "so it was not run. Add a hint to compare whole labels with ==, or release the column with --share."
+            )
+
+
+def _entries(overlay: Overlay, real: RealNames) -> Iterator[tuple[str, _Entry]]:
+    profile, names = overlay.profile, placeholders_for(overlay.profile)
+    for file, real_name, sheets in zip(profile.files, real.files, real.sheets, strict=True):
+        for alias, part in zip(PurePosixPath(file.name).parts, PurePosixPath(real_name).parts, strict=True):
+            yield alias, _Entry(part, "path")
+        for table, sheet in zip(file.tables, sheets, strict=True):
+            yield table.sheet or "", _Entry(sheet, "path")
+    for placeholders, labels in zip(names.labels, real.labels, strict=True):
+        for placeholder, label in zip(placeholders, labels, strict=True):
+            yield placeholder, _Entry(label, rivals=tuple(other for other in labels if other != label))
+    for placeholder, stem in zip(names.stems, real.stems, strict=True):
+        rivals = (*(f"{other}_" for other in real.stems if other != stem), *real.columns.values())
+        yield placeholder, _Entry(stem, rivals=rivals)
+    for place, name in real.columns.items():
+        if name:
+            yield names.columns[place], _Entry(name)
+    for placeholder, value in overlay.swapped.items():
+        others = (other for key in real.keys if value in key.groups for other in key.groups)
+        rivals = tuple(other for other in others if other != value and value.lower() in other.lower())
+        yield placeholder, _Entry(value, rivals=rivals)

@@ -1,0 +1,118 @@
+"""Prepares what the model works on in place of sensitive data. Real values stop here."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from mergen_sandbox.analysis.conversation import Briefing
+from mergen_sandbox.analysis.job import Job, Sources
+from mergen_sandbox.analysis.restore import MapBack
+from mergen_sandbox.data.overlay import apply_question
+from mergen_sandbox.data.profile.build import RealNames, build_profile
+from mergen_sandbox.data.profile.edited import check_fit, load_profile
+from mergen_sandbox.data.profile.schema import Labels, Profile
+from mergen_sandbox.data.rds import RunR
+from mergen_sandbox.data.table import UnreadableError
+from mergen_sandbox.data.twin.generate import write_twin
+from mergen_sandbox.errors import InputError
+from mergen_sandbox.execution.inputs import InputFile, Inputs
+from mergen_sandbox.execution.sandbox import Sandbox
+from mergen_sandbox.logs import log
+from mergen_sandbox.policy.limits import Limits
+from mergen_sandbox.policy.schema import DataClass
+from mergen_sandbox.text import clip, count_of, some_of
+
+
+@dataclass(frozen=True)
+class StandIn:
+    profile: Profile
+    briefing: Briefing
+    map_back: MapBack
+    withheld: list[str]  # for the user to read
+
+
+def r_in_sandbox(sandbox: Callable[[], Sandbox], limits: Limits) -> RunR:
+    """`sandbox` is called only if R is needed."""
+
+    def run(script: str, files: dict[str, Path]) -> Path:
+        opened = sandbox()
+        folder = opened.private_folder()
+        mounts = opened.mount(Inputs([InputFile(name, path) for name, path in files.items()]))
+        if error := opened.run(script, mounts, limits, folder).error:
+            raise UnreadableError(f"R says: {clip(error.message, 200).rstrip('.')}")
+        return folder / "outputs"
+
+    return run
+
+
+def profile_sources(job: Job, sources: Sources, rules: DataClass, run_r: RunR) -> tuple[Profile, RealNames]:
+    edited = load_profile(job.profile) if job.profile else None
+    if edited and job.share:
+        raise InputError("--share changes the profile, so it cannot be combined with --profile.")
+    if edited and edited.min_group < rules.min_group:
+        raise InputError(f"{job.profile} was made with a min_group below the policy's {rules.min_group}.")
+    profile, real = build_profile(
+        {file.name: file.source for file in sources.data},
+        dummies={name: "".join(dummy.suffixes[-2:]) for name, dummy in sources.dummies.items()},
+        share=edited.shared if edited else job.share,
+        min_group=edited.min_group if edited else rules.min_group,
+        run_r=run_r,
+    )
+    if edited and job.profile:
+        check_fit(edited, profile, real, job.profile)
+    log.info("profiled", files=len(profile.files), edited=bool(edited))
+    return edited or profile, real
+
+
+def prepare_stand_in(job: Job, sources: Sources, rules: DataClass, run_r: RunR, folder: Path) -> StandIn:
+    profile, real = profile_sources(job, sources, rules, run_r)
+    overlay = apply_question(job.text(), profile, real, reveal_labels=rules.allow_typed_labels)
+    twin = write_twin(overlay.profile, folder, genes=overlay.genes, stand_ins=overlay.stand_ins, run_r=run_r)
+    names = [file.name for file in overlay.profile.files]
+    files = [
+        InputFile(name, sources.dummies.get(real_name) or twin.files[name])
+        for name, real_name in zip(names, real.files, strict=True)
+    ]
+    if clash := [file.name for file in sources.references if file.name in names]:
+        raise InputError(f"The reference {clash[0]} has the name of a data file's alias. Rename it.")
+    briefing = Briefing(
+        overlay.question, [*files, *sources.references], is_twin=True, is_shrunk=twin.is_shrunk,
+        invented_identifiers=twin.invented_identifiers,
+    )  # fmt: skip
+    withheld = describe_withheld(overlay.profile, real)
+    if overlay.revealed:
+        withheld.append(f"Shown because you typed them: {some_of(sorted(set(overlay.revealed)))}.")
+    if overlay.swapped:
+        withheld.append(f"Swapped for placeholders in your question: {some_of(list(overlay.swapped.values()))}.")
+    if public := [
+        *(file.name for file in sources.references),
+        *(path.name for path in sources.dummies.values()),
+    ]:
+        withheld.append(f"Passed on as they are: {some_of(public)}.")
+    return StandIn(profile, briefing, MapBack(overlay, real), withheld)
+
+
+def describe_withheld(profile: Profile, real: RealNames) -> list[str]:
+    columns = list(profile.columns())
+    labelled = [
+        real.columns.get(place) or f"column {place}"
+        for place, column in columns
+        if isinstance(column.content, Labels)
+        and any(label.text is None for label in profile.label_sets[column.content.label_set].labels)
+    ]
+    names = sum(
+        column.count
+        for place, column in columns
+        if column.matrix_names or (column.name is None and real.columns.get(place))
+    )
+    aliased = sum(file.name != name for file, name in zip(profile.files, real.files, strict=True))
+    parts = ["all values and identifiers"]
+    parts += [f"the labels in {some_of(list(dict.fromkeys(labelled)))}"] if labelled else []
+    parts += [count_of(names, "column name") + " that may be data"] if names else []
+    parts += [count_of(aliased, "file name")] if aliased else []
+    lines = [f"Withheld from the model: {'; '.join(parts)}."]
+    if profile.shared:
+        lines.append(f"Shared: the values of {some_of(profile.shared)}.")
+    if labelled or names:
+        lines.append("To release a label, type it in the question. To release a column, pass --share COLUMN.")
+    return lines

@@ -1,0 +1,45 @@
+"""The commands that show what a model would see: `preview` and `twin`."""
+
+import json
+from typing import Any
+
+import click
+
+from mergen_sandbox.cli.options import data_option, disclosure_options, model_options, twin_options
+
+
+@click.command("preview")
+@click.argument("question")
+@data_option
+@disclosure_options
+@model_options
+@click.option("--json", "as_json", is_flag=True, help="Print the messages as one JSON object.")
+def preview_command(as_json: bool, **arguments: Any) -> None:
+    """Print the exact first request that `run` would send for QUESTION. Nothing is sent."""
+    from mergen_sandbox.cli.terminal import command_context, say
+
+    with command_context(as_json=as_json) as progress:
+        from mergen_sandbox.api import preview
+
+        messages = preview(progress=progress, **arguments)
+    if as_json:
+        print(json.dumps({"messages": messages}))
+        return
+    for message in messages:
+        say(f"--- {message['role']} ---", "bold")
+        say(message["content"])
+
+
+@click.command("twin")
+@data_option
+@twin_options
+@click.option("--out", required=True, metavar="DIR", help="A new folder for profile.json and the twin.")
+def twin_command(**arguments: Any) -> None:
+    """Write the profile of your files, and the synthetic twin that is made from it."""
+    from mergen_sandbox.cli.terminal import command_context, say
+
+    with command_context() as progress:
+        from mergen_sandbox.api import twin
+
+        folder = twin(progress=progress, **arguments)
+    say(f"Wrote profile.json and the twin to {folder}. The files have your files' names, but invented content.")

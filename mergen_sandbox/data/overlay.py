@@ -1,0 +1,232 @@
+"""What the user's own words change: labels that they type appear in the twin, and identifiers are swapped.
+
+The overlay works on a copy, so the profile itself never depends on the question.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+
+from mergen_sandbox.data.lexicon import gene_symbol, is_plain_word, is_word
+from mergen_sandbox.data.profile.build import RealNames
+from mergen_sandbox.data.profile.people import ENSEMBL_GENE, looks_like_person
+from mergen_sandbox.data.profile.schema import Profile
+from mergen_sandbox.data.twin.identifiers import stand_in
+from mergen_sandbox.data.twin.placeholders import placeholders_for
+from mergen_sandbox.data.vocabulary import SUBJECT_TERMS, name_tokens, r_sort_key, squash
+from mergen_sandbox.errors import InputError
+
+_PIECE = re.compile(r"[^\W\d_]+|\d+")
+_MOST_PIECES = 14
+_INTRODUCES_NUMBER = re.compile(
+    rf"(?:\b(?:{'|'.join(sorted(SUBJECT_TERMS))}|case|record)s?(?: (?:no\.?|number|is))?|#)"
+    r"[ :=\"'“‘_]*(?:\d+(?:[ ,\"'”“]|\b(?:and|or|to|vs|versus|with)\b)+)*$",
+    re.IGNORECASE,
+)
+_QUOTES = "\"'`“”‘’"
+
+Span = tuple[int, int]
+
+
+@dataclass
+class Overlay:
+    question: str  # as it is sent
+    profile: Profile  # with what the user typed filled in
+    genes: list[str] = field(default_factory=list)
+    stand_ins: dict[tuple[int, int], list[str]] = field(default_factory=dict)
+    swapped: dict[str, str] = field(default_factory=dict)  # real identifiers, by placeholder
+    revealed: list[str] = field(default_factory=list)
+
+
+def apply_question(question: str, profile: Profile, real: RealNames, *, reveal_labels: bool = True) -> Overlay:
+    """Without `reveal_labels`, typed labels are swapped for their placeholders too."""
+    overlay = Overlay(question, profile.model_copy(deep=True))
+    text = _Text(question)
+    identifiers = list(_typed_identifiers(question, real))
+    file_spans = _name_files(text, overlay.profile, real, [span for span, _, _ in identifiers])
+    typed = [(span, key, value) for span, key, value in identifiers if text.claim(span)]
+    label_spans = _find_labels(text, overlay, real, reveal=reveal_labels)
+    column_spans = _find_columns(text, overlay.profile, real)
+
+    names = placeholders_for(overlay.profile)
+    swaps = file_spans + [(span, names.columns[place]) for span, place in column_spans]
+    swaps += [
+        (span, names.stems[rank] if owner is None else names.labels[owner][rank]) for span, owner, rank in label_spans
+    ]
+    chosen: dict[tuple[int, str], str] = {}
+    for key, value in sorted({(key, value) for _, key, value in typed}, key=lambda pair: (r_sort_key(pair[1]), pair)):
+        group = real.keys[key].groups[value]
+        chosen[key, value] = stand_in(profile.keys[key].groups[group].pattern, names.stems, len(chosen))
+        overlay.stand_ins.setdefault((key, group), []).append(chosen[key, value])
+        overlay.swapped[chosen[key, value]] = value
+    swaps += [(span, chosen[key, value]) for span, key, value in typed]
+    for (start, end), placeholder in sorted(swaps, reverse=True):
+        overlay.question = overlay.question[:start] + placeholder + overlay.question[end:]
+    overlay.genes = _typed_genes(overlay.question, real)
+    return overlay
+
+
+class _Text:
+    """The question, in which each stretch can be claimed once."""
+
+    def __init__(self, question: str) -> None:
+        self.question = question
+        self._is_claimed = bytearray(len(question))
+
+    def claim(self, span: Span) -> bool:
+        is_free = not any(self._is_claimed[span[0] : span[1]])
+        if is_free:
+            self._is_claimed[span[0] : span[1]] = b"\1" * (span[1] - span[0])
+        return is_free
+
+    def find(self, phrase: str) -> list[Span]:
+        """Letter case is ignored, except in a label as short as "A", which is a word of many questions."""
+        phrase = phrase.strip()
+        if not phrase or phrase.lower() not in self.question.lower():
+            return []
+        pattern = rf"(?<!\w)(?<!\w-){re.escape(phrase)}(?![\w+]|-\w)"
+        spans = [match.span() for match in re.finditer(pattern, self.question, re.I if len(phrase) > 2 else 0)]
+        if phrase in ("A", "I", "a") or phrase.isdigit():
+            named = rf"(?:[{_QUOTES}]|\b(?:arm|group|stage|grade|type|class|cohort|batch|and|or|vs|versus) )$"
+            spans = [span for span in spans if re.search(named, self.question[: span[0]][-12:], re.I)]
+        return spans
+
+
+def _typed_identifiers(question: str, real: RealNames) -> Iterator[tuple[Span, int, str]]:
+    """Longest first. Spelling is loose: "pt 0412" finds PT-0412, and a surname finds its one owner."""
+    pieces = list(_PIECE.finditer(question))
+    phrases: dict[str, list[Span]] = {}
+    for index, first in enumerate(pieces):
+        for last in pieces[index : index + _MOST_PIECES]:
+            span = first.start(), last.end()
+            if not (question[max(span[0] - 1, 0) : span[0]].isalnum() or question[span[1] : span[1] + 1].isalnum()):
+                phrases.setdefault(squash(question[span[0] : span[1]]), []).append(span)
+
+    whole: list[tuple[Span, int, str]] = []
+    partial: dict[Span, list[tuple[int, str]]] = {}
+    for index, key in enumerate(real.keys):
+        for value in () if key.is_genes else key.groups:
+            spans = phrases.get(squash(value), [])
+            whole += [(span, index, value) for span in spans if _means_it(question, span, value, key.is_about_subjects)]
+            if key.is_about_subjects and " " in value:
+                spans = phrases.get(squash(" ".join(reversed(re.split(r"[ ,]+", value)))), [])
+                whole += [(span, index, value) for span in spans]
+                for token in name_tokens(value):
+                    for span in phrases.get(squash(token), []) if len(token) > 2 else []:
+                        if not is_word(token) or (question[span[0]].isupper() and not is_plain_word(token)):
+                            partial.setdefault(span, []).append((index, value))
+    # Between values that are spelt alike, the exact spelling wins.
+    whole.sort(key=lambda found: (found[0][0] - found[0][1], question[slice(*found[0])] != found[2], found[1:]))
+    yield from whole
+    for span, owners in partial.items():
+        if any(start <= span[0] and span[1] <= end for (start, end), _, _ in whole):
+            continue
+        if len({value for index, value in owners if index == owners[0][0]}) > 1:
+            raise InputError(
+                f"{question[slice(*span)]} is part of several subjects' names. Write the one you mean in full."
+            )
+        yield span, *owners[0]
+
+
+def _means_it(question: str, span: Span, value: str, is_about_subjects: bool) -> bool:
+    """Identifiers such as 20 or "Mean" are also ordinary words."""
+    typed, before = question[slice(*span)], question[: span[0]][-80:]
+    if not re.search(r"[^\W\d_]", value):
+        is_spelt_alike = typed == value or typed.isdigit()
+        return is_spelt_alike and (len(value) >= 5 or bool(is_about_subjects and _INTRODUCES_NUMBER.search(before)))
+    if re.search(r"\d", value):
+        return True
+    if len(value) <= 2 or all(map(is_word, name_tokens(value))):
+        is_named = before[-1:] in tuple(_QUOTES) or bool(_INTRODUCES_NUMBER.search(before))
+        is_name = is_about_subjects and not all(map(is_plain_word, name_tokens(value))) and len(value) > 2
+        return (typed == value and (is_named or is_name or len(value) > 2)) or (is_name and " " in value)
+    return True
+
+
+def _name_files(text: _Text, profile: Profile, real: RealNames, identifiers: list[Span]) -> list[tuple[Span, str]]:
+    """A file's name that holds an identifier is swapped for its alias like one."""
+    swaps: list[tuple[Span, str]] = []
+
+    def is_named(name: str, alias: str) -> bool:
+        spans = [span for span in text.find(name) if text.claim(span)]
+        personal = any(start <= inner and inner < end for start, end in spans for inner, _ in identifiers)
+        swaps.extend((span, alias) for span in spans if personal)
+        return bool(spans) and not personal
+
+    steps = [
+        zip(PurePosixPath(file.name).parts, PurePosixPath(name).parts, strict=True)
+        for file, name in zip(profile.files, real.files, strict=True)
+    ]
+    pairs = dict(pair for step in steps for pair in step)
+    named: dict[str, bool] = {}
+    for alias, name in sorted(pairs.items(), key=lambda pair: -len(pair[1])):
+        # "data" in a sentence is not the folder of that name.
+        is_folder = alias.startswith("folder_") and not re.search(
+            rf"[{_QUOTES}/]{re.escape(name)}|{re.escape(name)}/", text.question
+        )
+        named[name] = named.get(name, False) or (not is_folder and is_named(name, alias))
+    for file, sheets in zip(profile.files, real.sheets, strict=True):
+        file.name = "/".join(pairs[part] if named[pairs[part]] else part for part in file.name.split("/"))
+        for table, sheet in zip(file.tables, sheets, strict=True):
+            spelt = re.escape(sheet)
+            mention = rf"(?i)[{_QUOTES}]{spelt}|(sheet|tab)s?\W+(\w+\W+){{0,3}}{spelt}|{spelt}\W+(sheet|tab)"
+            if table.sheet and (re.search(mention, text.question) or not is_word(sheet)):
+                named[sheet] = named.get(sheet, False) or is_named(sheet, table.sheet)
+                table.sheet = sheet if named[sheet] else table.sheet
+    return swaps
+
+
+def _find_labels(text: _Text, overlay: Overlay, real: RealNames, *, reveal: bool) -> list[tuple[Span, int | None, int]]:
+    """Returns the spans to swap, each with its label set (None for a stem) and rank."""
+    profile = overlay.profile
+    candidates: list[tuple[str, int | None, int]] = [
+        (name, owner, rank) for owner, names in enumerate(real.labels) for rank, name in enumerate(names)
+    ]
+    # A stem that tells samples apart, such as WT or KO, is a label. One that all share says nothing.
+    for key in profile.keys:
+        stems = [set(re.findall(r"\{stem(\d+)\}", group.pattern)) for group in key.groups]
+        candidates += [(real.stems[int(n)], None, int(n)) for n in sorted(set.union(*stems) - set.intersection(*stems))]
+
+    swaps: list[tuple[Span, int | None, int]] = []
+    claimed: set[Span] = set()
+    for name, owner, rank in sorted(candidates, key=lambda candidate: -len(candidate[0].strip())):
+        spans = text.find(name)
+        fresh = [span for span in spans if text.claim(span)]
+        claimed.update(fresh)
+        visible = profile.stems[rank] if owner is None else profile.label_sets[owner].labels[rank].text
+        if visible is not None or not claimed.intersection(spans):
+            continue
+        if not reveal or (owner is None and looks_like_person(name)):
+            swaps += [(span, owner, rank) for span in fresh]
+            continue
+        overlay.revealed.append(name)
+        if owner is None:
+            profile.stems[rank] = name
+        else:
+            profile.label_sets[owner].labels[rank].text = name
+    return swaps
+
+
+def _find_columns(text: _Text, profile: Profile, real: RealNames) -> list[tuple[Span, str]]:
+    swaps = []
+    for place, column in profile.columns():
+        if column.name is None and place in real.columns:
+            spans = [span for span in text.find(real.columns[place]) if text.claim(span)]
+            if place in real.personal_columns:
+                swaps += [(span, place) for span in spans]
+            elif spans:
+                column.name = real.columns[place]
+    return swaps
+
+
+def _typed_genes(question: str, real: RealNames) -> list[str]:
+    """Genes in the public list are added whether or not the data has them, so the twin does not tell."""
+    genes = []
+    for word in re.findall(r"[A-Za-z][\w.\-]*\w", question):
+        for part in [word, *word.split("-")]:
+            looks_like_gene = part.isupper() or not is_word(part)
+            is_unlisted = any(key.is_genes and part in key.groups for key in real.keys)
+            if looks_like_gene and (gene_symbol(part) or is_unlisted or ENSEMBL_GENE.fullmatch(part)):
+                genes.append(gene_symbol(part) or part)
+    return list(dict.fromkeys(genes))

@@ -1,0 +1,1 @@
+"""From real files to a profile, which is the only way out for anything about them."""

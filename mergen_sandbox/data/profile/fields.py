@@ -1,0 +1,127 @@
+"""Works out what each real column holds. Fields hold real values, and never leave this package."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from mergen_sandbox.data.cells import Cells, Kind
+from mergen_sandbox.data.lexicon import is_plain_word
+from mergen_sandbox.data.profile.people import are_genes, are_people, names_subjects
+from mergen_sandbox.data.profile.shapes import GENE_AS_DATE, is_date
+from mergen_sandbox.data.vocabulary import CHROMOSOME, COLUMN_TERMS, has_term, is_public, name_tokens
+
+Role = Literal["numbers", "labels", "identifiers", "genes", "dates", "text", "empty"]
+
+MOST_LABELS = 30
+_ID_TERMS = frozenset(
+    """account barcode fax id identifier ids key mobile mrn nhs phone plz postal postcode ssn tel telephone
+    zip zipcode""".split()
+)
+_NUMBERING_TERMS = frozenset("code no nr num number nummer record".split())
+_COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
+
+
+@dataclass(eq=False)
+class Field:
+    """A column, the cells of a matrix, or a matrix's column names."""
+
+    place: str
+    role: Role
+    values: Counter[str] = field(default_factory=Counter)  # in order of first appearance
+    is_about_subjects: bool = False
+    is_shared: bool = False
+
+
+@dataclass(eq=False)
+class ColumnField(Field):
+    name: str = ""
+    cells: Cells = field(kw_only=True)
+
+    @cached_property
+    def texts(self) -> list[str | None]:
+        """One for each row, and None where it is missing."""
+        pairs = zip(self.cells.texts(), self.cells.is_filled.tolist(), strict=True)
+        return [text if is_filled else None for text, is_filled in pairs]
+
+    def take_values(self) -> None:
+        is_dirt = (self.cells.kinds == Kind.DATE).tolist() if self.role != "labels" else [False] * len(self.texts)
+        self.values = Counter(
+            text
+            for text, is_excel_date in zip(self.texts, is_dirt, strict=True)
+            if text is not None and not is_excel_date and not (self.role == "genes" and GENE_AS_DATE.fullmatch(text))
+        )
+
+
+def examine_column(place: str, name: str, cells: Cells, *, is_first: bool, is_position: bool) -> ColumnField:
+    column = ColumnField(place, _role(name, cells, is_first, is_position), name=name, cells=cells)
+    if column.role in ("labels", "identifiers", "genes"):
+        column.take_values()
+        if not column.values:
+            column.role = "dates"
+        column.is_about_subjects = column.role == "identifiers" and (names_subjects(name) or are_people(column.values))
+    return column
+
+
+def _role(name: str, cells: Cells, is_first: bool, is_position: bool) -> Role:
+    filled, numbers = int(cells.is_filled.sum()), int(cells.is_number.sum())
+    if not filled:
+        return "empty"
+    words = cells.count_words(Kind.TEXT)
+    dates = int((cells.kinds == Kind.DATE).sum()) + sum(n for word, n in words.items() if is_date(word))
+    if dates * 2 > filled:
+        return "dates"
+    distinct_numbers = np.unique(cells.values[cells.is_number])
+    distinct = len(words) + len(distinct_numbers)
+    is_few = distinct <= MOST_LABELS
+    if is_few and _are_chromosomes(name, [*words, *(f"{number:g}" for number in distinct_numbers)]):
+        return "labels"
+
+    if numbers * 5 >= filled:
+        is_whole = bool((distinct_numbers == distinct_numbers.round()).all() and distinct_numbers[0] >= 0)
+        if is_whole and not is_position:
+            if all(_COMPACT_DATE.fullmatch(f"{number:.0f}") for number in distinct_numbers):
+                return "dates"
+            if _are_numeric_ids(name, distinct_numbers.tolist(), distinct == filled, is_first):
+                return "identifiers"
+        is_coded = distinct <= 12 and distinct * 2 <= filled and numbers * 5 <= filled * 4
+        return "labels" if is_coded and not all(map(is_public, words)) else "numbers"
+
+    if all(map(is_public, words)) and is_few:
+        return "labels"
+    is_person = names_subjects(name) and not has_term(name, frozenset(["id", "name", "names"]))
+    if not is_person and are_genes(words):
+        return "genes"
+    if names_subjects(name) or (are_people(words) and not _names_a_category(name)):
+        return "identifiers"
+    if is_few and distinct < filled:
+        return "labels"
+    return "text" if sum(len(word.split()) for word in words) > 4 * len(words) else "identifiers"
+
+
+def _names_a_category(name: str) -> bool:
+    """Diseases and drugs are named after people, or numbered like them."""
+    terms = "arm batch class condition diagnosis disease drug genotype group race response site treatment type"
+    return has_term(name, frozenset(terms.split()))
+
+
+def _are_chromosomes(name: str, values: list[str]) -> bool:
+    is_named = name.lower().lstrip("#") in ("chr", "chrom", "chromosome", "seqnames")
+    return all(map(CHROMOSOME.fullmatch, values)) and (is_named or ("X" in values and len(values) > 5))
+
+
+def _are_numeric_ids(name: str, numbers: list[float], are_distinct: bool, is_first: bool) -> bool:
+    tokens = name_tokens(name)
+    if names_subjects(name) or has_term(name, _ID_TERMS) or re.search(r"(?i)(pat|subj|samp)\w*(id|nr|no)$", name):
+        return True
+    digits = {len(f"{number:.0f}") for number in (numbers[0], numbers[-1])}
+    is_long = len(digits) == 1 and min(digits) >= 5
+    is_measure = len(name) > 1 and all(map(is_plain_word, tokens)) and not has_term(name, _NUMBERING_TERMS)
+    is_sequence = are_distinct and numbers[-1] - numbers[0] + 1 == len(numbers)
+    if is_measure:
+        too_long = 9 if has_term(name, COLUMN_TERMS) else 7
+        return (is_long and min(digits) >= too_long) or (is_sequence and min(digits) >= 4 and numbers[0] > 2100)
+    return is_long or (are_distinct and len(numbers) > 2 and (is_first or has_term(name, _NUMBERING_TERMS)))

@@ -1,0 +1,173 @@
+"""Decides which column names are ordinary, and which are really data."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from mergen_sandbox.data.cells import Kind
+from mergen_sandbox.data.lexicon import is_plain_word
+from mergen_sandbox.data.profile.people import (
+    GENERIC_ID_TERMS,
+    are_features,
+    are_genes,
+    is_gene,
+    looks_like_person,
+    names_subjects,
+)
+from mergen_sandbox.data.table import Table
+from mergen_sandbox.data.vocabulary import (
+    COLUMN_TERMS,
+    GROUP_WORDS,
+    SUBJECT_TERMS,
+    has_term,
+    is_public,
+    name_tokens,
+    squash,
+)
+
+# The squashed text of every key and label in any of the files, and whether it names a subject.
+CellValues = Mapping[str, bool]
+
+MOST_NAMED_COLUMNS = 2000
+_SAMPLE_TERMS = SUBJECT_TERMS | GROUP_WORDS | frozenset("batch cell col group library replicate tissue".split())
+_VARIABLE_TERMS = (COLUMN_TERMS - _SAMPLE_TERMS) | frozenset("dim hour item pc q question tsne umap var".split())
+_ONE_ROW_A_PERSON = (SUBJECT_TERMS - GENERIC_ID_TERMS) | frozenset("age alter gender geschlecht sex".split())
+
+
+@dataclass
+class Naming:
+    """Every column is shown, withheld with a summary of its own, or pooled in a matrix."""
+
+    withheld: set[int]
+    pooled: set[int]
+    personal: set[int]  # withheld columns that may each be about one person
+    is_numeric: list[bool]
+    rows_are_features: bool
+    columns_are_genes: bool
+
+
+def sort_columns(table: Table, cell_values: CellValues, shared: Collection[int]) -> Naming:
+    cells = table.cells
+    names = table.names or [""] * table.width
+    filled = cells.is_filled.sum(axis=0)
+    is_numeric = ((cells.is_number.sum(axis=0) * 2 >= filled) & (table.rows > 0)).tolist()
+    leading = [cells[:, index].count_words(Kind.TEXT) for index in range(min(table.width, 4))]
+    rows_are_subjects = any(map(_describes_a_person, names[:MOST_NAMED_COLUMNS], is_numeric)) or (
+        not table.names and any(words and all(map(is_public, words)) for words in leading)
+    )
+    rows_are_features = any(len(words) * 2 > table.rows and are_features(words) for words in leading)
+
+    numeric = [index for index in range(table.width) if is_numeric[index] and filled[index]]
+    has_gene_names = not rows_are_features and are_genes([names[index] for index in numeric])
+    personal = _personal_names(names, cell_values, genes_are_public=has_gene_names or rows_are_subjects)
+    pooled = _pool(personal, is_numeric)
+    columns_are_genes = has_gene_names and len(numeric) > 100
+
+    unexplained = [index for index in numeric if not _is_measure(names[index])]
+    if columns_are_genes:
+        pooled |= {index for index in unexplained if is_gene(names[index]) or not _has_word(names[index])}
+    elif rows_are_features:
+        pooled |= set(unexplained)
+        texts = [i for i in range(4, table.width) if not is_numeric[i] and not _has_word(names[i])]
+        pooled |= set(texts if len(texts) >= 3 else [])
+    elif not rows_are_subjects and not has_gene_names:
+        unknown = [index for index in unexplained if index in personal or not _has_word(names[index])]
+        if len(unknown) >= (5 if table.names else 30) or _are_alike(table, unknown):
+            pooled |= set(unexplained if len(unknown) * 2 >= len(numeric) else unknown)
+
+    if table.width - len(pooled) > MOST_NAMED_COLUMNS:
+        pooled |= set(range(50, table.width))
+    unsure = set() if table.names_are_certain else {index for index, name in enumerate(names) if name}
+    pooled -= set(shared)
+    withheld = (personal | unsure) - pooled - set(shared)
+    return Naming(withheld, pooled, personal - pooled, is_numeric, rows_are_features, columns_are_genes)
+
+
+def _describes_a_person(name: str, is_numeric: bool) -> bool:
+    """True for "age" and "patient_id", but not for a sample's column such as "patient_7" or "patient_rossi"."""
+    is_all_terms = all(token.lower() in COLUMN_TERMS for token in name_tokens(name))
+    return (
+        has_term(name, _ONE_ROW_A_PERSON)
+        and not re.search(r"\d", name)
+        and (is_all_terms or (names_subjects(name) and not is_numeric))
+    )
+
+
+def _personal_names(names: list[str], cell_values: CellValues, *, genes_are_public: bool) -> set[int]:
+    genes = {name for name in names if genes_are_public and len(name) > 2 and name.isupper() and is_gene(name)}
+    families = Counter(re.sub(r"\d+", "#", name) for name in set(names) - genes)
+    personal = set()
+    for index, name in enumerate(names):
+        tokens = [token.lower() for token in name_tokens(name)]
+        has_digit = bool(re.search(r"\d", name))
+        if not name or (tokens and not has_digit and all(token in COLUMN_TERMS for token in tokens)):
+            continue
+        if name in genes and not cell_values.get(squash(name)):
+            continue
+        is_variable = bool(tokens) and all(token in _VARIABLE_TERMS for token in tokens)
+        is_code = has_digit and (
+            re.search(r"\d{5}|\d+[-/.]\d+[-/.]\d+", name)
+            or (not is_variable and (re.search(r"\d{3}", name) or not tokens))
+            or (not is_variable and families[re.sub(r"\d+", "#", name)] >= 3 and not _is_series(name))
+            or (has_term(name, SUBJECT_TERMS | GROUP_WORDS) and len(tokens) == 1)
+        )
+        is_sentence = len(name) > 80 or ": " in name
+        if is_code or is_sentence or _holds_value(name, cell_values) or looks_like_person(name):
+            personal.add(index)
+    return personal
+
+
+def _is_series(name: str) -> bool:
+    """ "pain_week_1" is one of a series of measurements; "liver_1" is more likely one of several samples."""
+    return has_term(name, _VARIABLE_TERMS) and not has_term(name, _SAMPLE_TERMS) and _is_plain(name)
+
+
+def _holds_value(name: str, cell_values: CellValues) -> bool:
+    """The whole name, R's spelling of it, or a part such as the P01 of P01_before."""
+    if squash(name) in cell_values or (re.match(r"X\d", name) and squash(name[1:]) in cell_values):
+        return True
+    pieces = re.split(r"[\W_]+", name)[:8]
+    parts = ("".join(pieces[start:end]) for end in range(1, len(pieces) + 1) for start in range(end))
+    known = (part for part in parts if len(part) > 2 and not part.isdigit() and squash(part) in cell_values)
+    return any(cell_values[squash(part)] or not is_plain_word(part) for part in known)
+
+
+def _pool(personal: set[int], is_numeric: list[bool]) -> set[int]:
+    numbers = {index for index in personal if is_numeric[index]}
+    texts = personal - numbers
+    return (numbers if len(numbers) >= 2 else set()) | (texts if len(texts) >= 4 else set())
+
+
+def _is_plain(name: str) -> bool:
+    return all(len(token) == 1 or is_plain_word(token) for token in name_tokens(name))
+
+
+def _has_word(name: str) -> bool:
+    return any(len(token) > 1 and is_plain_word(token) for token in name_tokens(name)) and not has_term(
+        name, _SAMPLE_TERMS - GENERIC_ID_TERMS
+    )
+
+
+def _is_measure(name: str) -> bool:
+    """Even in a matrix, "gene_length" or "log2FoldChange" is no sample."""
+    return (
+        has_term(name, _VARIABLE_TERMS | GENERIC_ID_TERMS)
+        and _is_plain(name)
+        and not has_term(name, _SAMPLE_TERMS - GENERIC_ID_TERMS)
+        and not re.search(r"\d$|(^|[\W_])[A-Z]$", name)
+    )
+
+
+def _are_alike(table: Table, columns: list[int]) -> bool:
+    """Samples are measured on one scale; a table's variables seldom are."""
+    sizes = []
+    for index in columns:
+        column = table.cells[:, index]
+        sizes.append(float(np.median(np.abs(column.values[column.is_number]))) + 1e-9)
+    if len(sizes) < 2:
+        return False
+    ratios = np.array(sizes) / np.median(sizes)
+    return bool(((ratios > 0.5) & (ratios < 2)).mean() >= 0.75)

@@ -1,0 +1,64 @@
+"""A twin table's cells, and the dirt and gaps that go among them."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mergen_sandbox.data.profile.schema import Column, Dates
+from mergen_sandbox.data.twin.numbers import Floats, count_for
+
+Objects = NDArray[np.object_]
+
+
+@dataclass
+class Block:
+    """Rows by columns. A cell is `others`' text or spreadsheet date, or the number where that is None."""
+
+    numbers: Floats
+    others: Objects
+    decimals: int = 0
+
+    @classmethod
+    def of_numbers(cls, numbers: Floats, decimals: int) -> "Block":
+        return cls(numbers, np.full(numbers.shape, None, object), decimals)
+
+    @classmethod
+    def of_objects(cls, cells: list[object], columns: int = 1) -> "Block":
+        others = np.array(cells, object).reshape(-1, columns)
+        return cls(np.zeros(others.shape), others)
+
+
+def blemishes(column: Column, cells: int, generator: np.random.Generator) -> list[object]:
+    """The missing markers and dirt that a column with this many cells should have."""
+    found: list[object] = []
+    for marker, share in column.missing.items():
+        found += [marker] * count_for(share, cells)
+    for shape, share in column.dirt.items():
+        count = count_for(share, cells)
+        samples = [_dirt(shape, number, generator) for number in range(min(count, 1000))]
+        found += [samples[number % len(samples)] for number in range(count)]
+    room = cells if column.content.type == "empty" else cells - max(cells // 10, 1)
+    return found if len(found) <= room else [found[number * len(found) // room] for number in range(room)]
+
+
+def _dirt(shape: str, number: int, generator: np.random.Generator) -> object:
+    if shape == "{date}":
+        return datetime(2020, 3, 1) + timedelta(days=number)
+    if shape == "9-Mar":
+        return f"{number % 28 + 1}-{('Mar', 'Sep')[number // 28 % 2]}"
+    return re.sub("9", lambda _: str(generator.integers(1, 10)), shape).replace("{a}", "abc")
+
+
+def invent_dates(spec: Dates, days: Floats, generator: np.random.Generator) -> list[object]:
+    """`days` counts from 2005. The first format is the usual one."""
+    if spec.birth:
+        days = generator.uniform(-65 * 365, -18 * 365, len(days))
+    cells: list[object] = []
+    for row, day in enumerate(days.tolist()):
+        chosen = spec.formats[0] if row % 5 != 4 else spec.formats[(row // 5 + 1) % len(spec.formats)]
+        moment = datetime(2005, 1, 1) + timedelta(days=int(day))
+        cells.append(moment if chosen == "excel" else (moment + timedelta(minutes=row * 37 % 1440)).strftime(chosen))
+    return cells
