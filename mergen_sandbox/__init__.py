@@ -3,23 +3,25 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from mergen_sandbox.errors import EndpointError, EngineError, InputError, MergenError, StorageError
+from mergen_sandbox.errors import EndpointError, EngineError, InputError, MergenError, PolicyError, StorageError
 
 if TYPE_CHECKING:
     from mergen_sandbox.analysis.progress import Progress
     from mergen_sandbox.analysis.result import Result
-    from mergen_sandbox.api import execute, preview, run, twin
+    from mergen_sandbox.api import execute, preview, rerun, run, twin
 
 __all__ = [
     "EndpointError",
     "EngineError",
     "InputError",
     "MergenError",
+    "PolicyError",
     "Progress",
     "Result",
     "StorageError",
     "execute",
     "preview",
+    "rerun",
     "run",
     "twin",
 ]

@@ -2,26 +2,30 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from contextlib import closing
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
 from mergen_sandbox.analysis.controller import answer_question, export_twin, first_request, run_script
 from mergen_sandbox.analysis.job import Job
 from mergen_sandbox.analysis.progress import Progress
+from mergen_sandbox.analysis.rerun import repeat_run
 from mergen_sandbox.analysis.result import Result
 from mergen_sandbox.analysis.session import open_session
-from mergen_sandbox.analysis.settings import Settings, config_path, load_settings
 from mergen_sandbox.errors import InputError
 from mergen_sandbox.execution.sandbox import MAX_SCRIPT_SIZE
-from mergen_sandbox.llm.model import Message, Model
+from mergen_sandbox.llm.model import Message
 from mergen_sandbox.llm.reply import Reply, parse_reply
+from mergen_sandbox.records.folder import RunFolder
 
 AnyPath = str | os.PathLike[str]
 Paths = AnyPath | Iterable[AnyPath]
 
 
-class LimitOptions(TypedDict, total=False):
+class CommonOptions(TypedDict, total=False):
+    policy: AnyPath | None
+
+
+class LimitOptions(CommonOptions, total=False):
     timeout: float | None
     memory: int | str | None
     cpus: float | None
@@ -42,7 +46,7 @@ class RunOptions(LimitOptions, total=False):
     temperature: float | None
 
 
-class TwinOptions(TypedDict, total=False):
+class TwinOptions(CommonOptions, total=False):
     share: str | Iterable[str]
     dummy: Mapping[AnyPath, AnyPath]
     profile: AnyPath | None
@@ -64,8 +68,8 @@ def run(
 ) -> Result:
     """Have a model answer `question` with R. A failed analysis is a result; all else raises MergenError."""
     job, settings = _split(question, data, options)
-    with open_session(settings, progress) as session, closing(connect(settings, session.progress)) as model:
-        return answer_question(session, job, model, _path(out))
+    with open_session("run", settings, progress) as session:
+        return answer_question(session, job, _path(out))
 
 
 def preview(
@@ -73,14 +77,14 @@ def preview(
 ) -> list[Message]:
     """The messages that `run` would send first. Nothing is sent."""
     job, settings = _split(question, data, options)
-    with open_session(settings, progress) as session:
+    with open_session("preview", settings, progress) as session:
         return first_request(session, job)
 
 
 def twin(data: Paths, out: AnyPath, *, progress: Progress | None = None, **options: Unpack[TwinOptions]) -> Path:
     """Write profile.json and the twin's files to a new folder."""
-    job, settings = _split("", data, options, for_model=False)
-    with open_session(settings, progress) as session:
+    job, settings = _split("", data, options)
+    with open_session("twin", settings, progress) as session:
         return export_twin(session, job, Path(out))
 
 
@@ -93,31 +97,26 @@ def execute(
     **options: Unpack[LimitOptions],
 ) -> Result:
     """Run an R file, or a model's reply saved as .md, in the sandbox. No model is involved."""
-    with open_session(load_settings(options, for_model=False), progress) as session:
+    with open_session("exec", options, progress) as session:
         return run_script(session, _read_script(Path(script)), _paths(data), _path(out))
 
 
-def connect(settings: Settings, progress: Progress) -> Model:
-    if not settings.model:
-        raise InputError(f"No model is set. Pass --model, set MERGEN_SANDBOX_MODEL, or set model in {config_path()}.")
-    if not settings.base_url:
-        raise InputError(
-            f"No endpoint is set. Pass --base-url, set OPENAI_BASE_URL, or set base_url in {config_path()}. "
-            "Ollama's is http://127.0.0.1:11434/v1, and OpenAI's is https://api.openai.com/v1."
-        )
-    # Importing openai takes most of a second, which running a given script need not pay.
-    from mergen_sandbox.llm.client import ChatClient
-
-    return ChatClient(
-        settings.model,
-        settings.base_url,
-        max_tokens=settings.max_tokens,
-        temperature=settings.chosen_temperature,
-        on_retry=progress.note,
-    )
+def rerun(
+    run_dir: AnyPath,
+    data: Paths = (),
+    *,
+    out: AnyPath | None = None,
+    progress: Progress | None = None,
+    **options: Unpack[LimitOptions],
+) -> Result:
+    """Repeat a run's final script with no model. The result's `record.changes` lists what differs."""
+    earlier = RunFolder(Path(run_dir))
+    given = {key: value for key, value in options.items() if value is not None}
+    with open_session("rerun", earlier.load_record().limits.model_dump() | given, progress) as session:
+        return repeat_run(session, earlier, _paths(data), _path(out))
 
 
-def _split(question: str, data: Paths, options: Mapping[str, Any], *, for_model: bool = True) -> tuple[Job, Settings]:
+def _split(question: str, data: Paths, options: Mapping[str, Any]) -> tuple[Job, dict[str, Any]]:
     rest = dict(options)
     share = rest.pop("share", ())
     public = rest.pop("public", False)
@@ -133,7 +132,7 @@ def _split(question: str, data: Paths, options: Mapping[str, Any], *, for_model:
         profile=_path(rest.pop("profile", None)),
         hint=rest.pop("hint", None),
     )
-    return job, load_settings(rest, for_model=for_model)
+    return job, rest
 
 
 def _read_script(path: Path) -> Reply:

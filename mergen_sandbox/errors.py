@@ -18,6 +18,14 @@ class InputError(MergenError):
     exit_code = 2
 
 
+class PolicyError(InputError):
+    """The policy forbids it."""
+
+    def __init__(self, message: str, rule: str = "") -> None:
+        super().__init__(message)
+        self.rule = rule
+
+
 class EngineError(MergenError):
     """The container engine or the image failed."""
 

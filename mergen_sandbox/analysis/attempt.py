@@ -1,18 +1,24 @@
 """One script, run once, and what it leaves in the run's folder."""
 
+import shutil
 from dataclasses import asdict, dataclass, field
+from pathlib import Path
 
 from mergen_sandbox.analysis.findings import Finding, examine, severity
+from mergen_sandbox.analysis.session import Session
+from mergen_sandbox.errors import PolicyError
+from mergen_sandbox.execution.engine import BuildError
+from mergen_sandbox.execution.layers import UnknownPackageError
 from mergen_sandbox.execution.mounts import Mounts
+from mergen_sandbox.execution.packages import installed_packages
 from mergen_sandbox.execution.result import Execution, ScriptError
-from mergen_sandbox.execution.sandbox import Sandbox
 from mergen_sandbox.llm.model import Completion
 from mergen_sandbox.llm.reply import Reply
-from mergen_sandbox.policy.limits import Limits
 from mergen_sandbox.records.folder import RunFolder
 from mergen_sandbox.records.schema import AttemptRecord, ErrorRecord, TranscriptPart, hash_text
-from mergen_sandbox.text import neutralise
+from mergen_sandbox.text import clip, neutralise
 
+_MOST_INSTALLS = 8
 _NOT_RUN = {
     "no_code": "The reply holds no R code.",
     "cut_off": "The reply was cut off, so it was not run. If that repeats, raise --max-tokens.",
@@ -60,11 +66,12 @@ class Attempt:
 class Bench:
     """Where attempts run: a sandbox with one set of files."""
 
-    sandbox: Sandbox
+    session: Session
     mounts: Mounts
-    limits: Limits
     folder: RunFolder
     is_twin: bool = False
+    # Never on sensitive data: the choice of package would tell the mirror something about it.
+    may_install: bool = False
 
     def attempt(self, number: int, subfolder: str, reply: Reply, objection: ScriptError | None = None) -> Attempt:
         """With an `objection`, the script is stored but not run."""
@@ -75,9 +82,40 @@ class Bench:
         if objection:
             return Attempt(number, subfolder, reply, Execution("error", objection))
         # The twin's tables and plots are not kept, so that nobody can take them for results.
-        destination = self.sandbox.private_folder() if self.is_twin else self.folder.path / subfolder
-        execution = self.sandbox.run(reply.script, self.mounts, self.limits, destination)
+        destination = self.session.sandbox().private_folder() if self.is_twin else self.folder.path / subfolder
+        execution = self._run(reply.script, destination)
+        while execution.error and execution.error.package and self._install(execution.error.package):
+            for name in ("outputs", "plots"):
+                shutil.rmtree(destination / name, ignore_errors=True)
+            execution = self._run(reply.script, destination)
         attempt = Attempt(number, subfolder, reply, execution, examine(execution, destination))
         name = "synthetic-transcript.json" if self.is_twin else "transcript.json"
         self.folder.save_transcript(f"{subfolder}/{name}", attempt.transcript())
         return attempt
+
+    def _run(self, script: str, destination: Path) -> Execution:
+        sandbox = self.session.sandbox()
+        on = "twin" if self.is_twin else "data"
+        self.session.audit.write("script", sha256=hash_text(script), image=sandbox.image_id, on=on)
+        return sandbox.run(script, self.mounts, self.session.settings.limits, destination)
+
+    def _install(self, package: str) -> bool:
+        session = self.session
+        if not self.may_install or len(session.added_packages) >= _MOST_INSTALLS:
+            return False
+        # A package that is there, in this letter case or another, would be built for nothing.
+        if package.lower() in map(str.lower, installed_packages(session.sandbox())):
+            return False
+        try:
+            session.add_package(package)
+        except PolicyError as error:
+            session.audit.write("refused", rule=error.rule)
+            session.progress.note(clip(str(error), 400))
+        except UnknownPackageError as error:
+            session.progress.note(str(error))
+        except BuildError:
+            session.progress.note(f"{package} could not be installed. `image add {package}` shows why.")
+        else:
+            session.progress.note(f"With {package} added, the script runs again. That uses no attempt.")
+            return True
+        return False

@@ -1,24 +1,21 @@
-"""The jobs, from checked settings to a result. Every front end comes through here."""
+"""The jobs, from a session to a result. Every front end comes through here."""
 
 import shutil
 from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 
+from mergen_sandbox.analysis.admission import admit, clear
 from mergen_sandbox.analysis.attempt import Bench
 from mergen_sandbox.analysis.conversation import Briefing, Conversation
 from mergen_sandbox.analysis.job import Job, Sources, gather_sources
 from mergen_sandbox.analysis.loop import Loop
+from mergen_sandbox.analysis.models import ModelSource, connect
 from mergen_sandbox.analysis.real_run import finish_on_real_data
-from mergen_sandbox.analysis.recorder import recording
+from mergen_sandbox.analysis.recorder import Recorder, recording
 from mergen_sandbox.analysis.result import Result
 from mergen_sandbox.analysis.session import Session
-from mergen_sandbox.analysis.stand_in import (
-    StandIn,
-    describe_withheld,
-    prepare_stand_in,
-    profile_sources,
-    r_in_sandbox,
-)
+from mergen_sandbox.analysis.stand_in import StandIn, describe_withheld, prepare_stand_in, profile_sources, r_in_sandbox
 from mergen_sandbox.data.twin.generate import write_twin
 from mergen_sandbox.errors import InputError
 from mergen_sandbox.execution.inputs import Inputs
@@ -35,59 +32,54 @@ from mergen_sandbox.records.schema import ModelRecord, hash_text
 _PUBLIC = "The data is declared public: the model may see real rows and real errors."
 
 
-def answer_question(session: Session, job: Job, model: Model, out: Path | None) -> Result:
-    settings, progress = session.settings, session.progress
+def answer_question(session: Session, job: Job, out: Path | None, model_source: ModelSource = connect) -> Result:
     check_unused(out)
-    question, sources = job.text(), gather_sources(job, progress)
-    rules = session.rules
-    conversation, briefing, stand_in = _open_conversation(session, job, sources, rules)
-    sandbox = session.sandbox()
+    question, sources = job.text(), gather_sources(job, session.progress)
+    clearance = clear(session, job, sources, is_for_model=True)
+    rules, attempts = clearance.values, session.settings.max_attempts
+    with closing(model_source(session.settings, session.progress, use_proxy=rules.allow_proxy)) as model:
+        clearance.check_model(model.endpoint, model.name, leaves_endpoint=is_ollama_cloud(model.name))
+        admission = admit(session, sources, clearance)
+        conversation, briefing, stand_in = _open_conversation(session, job, sources, rules)
+        sandbox = session.sandbox()
 
-    with recording(out, sandbox.image_id, settings.limits, sources.inputs.files) as recorder:
-        record, folder = recorder.record, recorder.folder
-        record.question = question
-        record.model = ModelRecord(
-            name=model.name,
-            endpoint=model.endpoint,
-            strategy=settings.strategy,
-            resample=settings.resample,
-            max_attempts=settings.max_attempts,
-        )
-        record.disclosure = stand_in.withheld if stand_in else [_PUBLIC]
-        if stand_in:
-            folder.write("profile.json", stand_in.profile.to_json())
-            record.profile_sha256 = hash_text(stand_in.profile.to_json())
-        cloud = ", which forwards it to Ollama's cloud" if is_ollama_cloud(model.name) else ""
-        log.info("run_started", model=model.name, endpoint=model.endpoint, twin=bool(stand_in))
-        progress.note(f"Model: {model.name} at {model.endpoint}{cloud}")
+        with recording(session, admission, out) as recorder:
+            _announce(session, recorder, question, model, stand_in)
+            is_twin = stand_in is not None
+            mounts = sandbox.mount(Inputs(list(briefing.files)) if is_twin else sources.inputs)
+            loop = Loop(
+                conversation, model, Bench(session, mounts, recorder.folder, is_twin, may_install=True), recorder.add
+            )
+            if not stand_in:
+                return recorder.finish(loop.best_of(attempts), loop.notes)
 
-        def real_bench() -> Bench:
-            return Bench(sandbox, sandbox.mount(sources.inputs), settings.limits, folder)
+            def real_bench() -> Bench:
+                return Bench(session, sandbox.mount(sources.inputs), recorder.folder)
 
-        if not stand_in:
-            loop = Loop(conversation, model, real_bench(), progress, recorder.add)
-            return recorder.finish(loop.best_of(settings.max_attempts), loop.notes)
-        twin = Bench(sandbox, sandbox.mount(Inputs(list(briefing.files))), settings.limits, folder, is_twin=True)
-        loop = Loop(conversation, model, twin, progress, recorder.add)
-        return finish_on_real_data(
-            loop, settings.max_attempts, rules.real_retries, stand_in.map_back, real_bench, recorder
-        )
+            return finish_on_real_data(loop, attempts, rules.real_retries, stand_in.map_back, real_bench, recorder)
 
 
 def first_request(session: Session, job: Job) -> list[Message]:
     job.text()
-    return _open_conversation(session, job, gather_sources(job, session.progress), session.rules)[0].messages
+    sources = gather_sources(job, session.progress)
+    rules = admit(session, sources, clear(session, job, sources, is_for_model=True)).clearance.values
+    return _open_conversation(session, job, sources, rules)[0].messages
 
 
 def run_script(session: Session, reply: Reply, data: Sequence[Path], out: Path | None) -> Result:
     check_script(reply.script or "")
     check_unused(out)
-    inputs = gather_sources(Job(data=data, public=True), session.progress).inputs
-    sandbox, limits = session.sandbox(), session.settings.limits
-    with recording(out, sandbox.image_id, limits, inputs.files) as recorder:
+    job = Job(data=data, public=True)
+    sources = gather_sources(job, session.progress)
+    admission = admit(session, sources, clear(session, job, sources, is_for_model=False))
+    with recording(session, admission, out) as recorder:
         session.progress.step("Running the script")
-        attempt = Bench(sandbox, sandbox.mount(inputs), limits, recorder.folder).attempt(1, "attempts/1", reply)
+        attempt = Bench(session, session.sandbox().mount(sources.inputs), recorder.folder).attempt(
+            1, "attempts/1", reply
+        )
         recorder.add(attempt)
+        if error := attempt.execution.error:
+            recorder.record.advice = error.package and "If the package exists, `mergen-sandbox image add NAME` adds it."
         return recorder.finish(attempt)
 
 
@@ -97,9 +89,10 @@ def export_twin(session: Session, job: Job, out: Path) -> Path:
     sources = gather_sources(job, session.progress)
     if not sources.data:
         raise InputError("Name the files to make a twin of with --data.")
+    rules = admit(session, sources, clear(session, job, sources, is_for_model=False)).clearance.values
     session.progress.step("Profiling the files")
     run_r = r_in_sandbox(session.sandbox, session.settings.limits)
-    profile, real = profile_sources(job, sources, session.rules, run_r)
+    profile, real = profile_sources(job, sources, rules, run_r)
     named = profile.model_copy(deep=True)
     for file, name, sheets in zip(named.files, real.files, real.sheets, strict=True):
         file.name = name
@@ -107,13 +100,14 @@ def export_twin(session: Session, job: Job, out: Path) -> Path:
             table.sheet = sheet or None
 
     session.progress.step("Writing the twin")
+    session.audit.write("profile", sha256=hash_text(profile.to_json()))
     folder = claim_folder(out, "profile.json")
     write_atomically(folder / "profile.json", profile.to_json())
     write_twin(named, folder, run_r=run_r)
     for name, dummy in sources.dummies.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(dummy, folder / name)
-    for line in describe_withheld(profile, real):
+    for line in describe_withheld(profile, real, rules):
         session.progress.note(line)
     return folder
 
@@ -124,9 +118,32 @@ def _open_conversation(
     sandbox, settings = session.sandbox(), session.settings
     run_r = r_in_sandbox(session.sandbox, settings.limits)
     session.progress.step("Reading the files" if job.public else "Profiling the files and making their twin")
-    stand_in = None if job.public else prepare_stand_in(job, sources, rules, run_r, sandbox.private_folder())
-    briefing = stand_in.briefing if stand_in else Briefing(job.text(), sources.inputs.files)
+    stand_in = None
+    briefing = Briefing(job.text(), settings.system_prompt, sources.inputs.files)
+    if not job.public:
+        stand_in = prepare_stand_in(job, settings.system_prompt, sources, rules, run_r, sandbox.private_folder())
+        briefing = stand_in.briefing
     for line in stand_in.withheld if stand_in else [_PUBLIC]:
         session.progress.note(line)
     packages = offered_packages(sandbox) if STRATEGIES[settings.strategy].file_detail == "layout" else []
     return Conversation(briefing, packages, settings, run_r), briefing, stand_in
+
+
+def _announce(session: Session, recorder: Recorder, question: str, model: Model, stand_in: StandIn | None) -> None:
+    record, settings = recorder.record, session.settings
+    record.question = question
+    record.model = ModelRecord(
+        name=model.name,
+        endpoint=model.endpoint,
+        strategy=settings.strategy,
+        resample=settings.resample,
+        max_attempts=settings.max_attempts,
+    )
+    record.disclosure = stand_in.withheld if stand_in else [_PUBLIC]
+    if stand_in:
+        record.profile_sha256 = hash_text(stand_in.profile.to_json())
+        session.audit.write("profile", sha256=record.profile_sha256)
+        recorder.folder.write("profile.json", stand_in.profile.to_json())
+    cloud = ", which forwards it to Ollama's cloud" if is_ollama_cloud(model.name) else ""
+    log.info("run_started", run=record.id, model=model.name, endpoint=model.endpoint, twin=bool(stand_in))
+    session.progress.note(f"Model: {model.name} at {model.endpoint}{cloud}")

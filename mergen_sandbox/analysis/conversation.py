@@ -34,6 +34,7 @@ class Briefing:
     """The model may learn all of this, the files' content included."""
 
     question: str
+    instructions: str | None
     files: Sequence[InputFile]
     is_twin: bool = False
     is_shrunk: bool = False
@@ -54,7 +55,7 @@ class Conversation:
         descriptions = describe_files(files, self._strategy.file_detail, briefing.question, run_r)
         if briefing.is_twin and files:
             descriptions.append(prompts.twin_notice(is_shrunk=briefing.is_shrunk))
-        instructions = settings.system_prompt or self._strategy.instructions
+        instructions = briefing.instructions or self._strategy.instructions
         self.messages = [
             Message(role="system", content=prompts.system_prompt(instructions, packages)),
             Message(role="user", content=prompts.task(briefing.question, descriptions)),

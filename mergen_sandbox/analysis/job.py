@@ -39,6 +39,7 @@ class Sources:
     inputs: Inputs  # all that the script gets when it runs on the real data
     references: list[InputFile]
     dummies: dict[str, Path]  # by the name of the file that each stands in for
+    paths: list[Path]  # as the user named them
 
     @property
     def data(self) -> list[InputFile]:
@@ -66,7 +67,9 @@ def gather_sources(job: Job, progress: Progress) -> Sources:
         progress.note(f"Left out, as they are not files inside the folder given: {some_of(inputs.left_out)}")
     if not job.public:
         _leave_out_other_formats(inputs, {*stand_ins, *(file.source for file in references)}, progress)
-    return Sources(inputs, references, {f.name: stand_ins[f.source] for f in inputs.files if f.source in stand_ins})
+    return Sources(
+        inputs, references, {f.name: stand_ins[f.source] for f in inputs.files if f.source in stand_ins}, paths
+    )
 
 
 def _named_in(job: Job, not_data: list[Path], progress: Progress) -> list[Path]:

@@ -11,6 +11,7 @@ from mergen_sandbox.errors import EndpointError
 from mergen_sandbox.llm.model import Model
 from mergen_sandbox.llm.reply import parse_reply
 from mergen_sandbox.logs import log
+from mergen_sandbox.records.schema import describe_file
 from mergen_sandbox.text import clip
 
 
@@ -19,10 +20,13 @@ class Loop:
     conversation: Conversation
     model: Model
     bench: Bench
-    progress: Progress
     on_attempt: Callable[[Attempt], None]
     made: int = 0
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def progress(self) -> Progress:
+        return self.bench.session.progress
 
     def best_of(self, most: int) -> Attempt:
         """An engine failure leaves as an exception, so the model never hears of it."""
@@ -47,6 +51,15 @@ class Loop:
         subfolder = f"attempts/{number}"
         self.progress.step(f"{label}: {self.model.name} is writing")
         self.bench.folder.write_json(f"{subfolder}/request.json", self.conversation.messages)
+        request = describe_file(self.bench.folder.path / subfolder / "request.json", "")
+        self.bench.session.audit.write(
+            "request",
+            endpoint=self.model.endpoint,
+            model=self.model.name,
+            sha256=request.sha256,
+            size=request.size,
+            about="twin" if self.bench.is_twin else "public data",
+        )
         asked = time.monotonic()
         completion = self.model.complete(self.conversation.messages)
         model_seconds = time.monotonic() - asked

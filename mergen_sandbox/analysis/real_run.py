@@ -41,6 +41,7 @@ def finish_on_real_data(
         failure = reduce_failure(final.execution)
         loop.progress.note(f"It failed on your data. As the policy allows, the model is told: {failure}.")
         recorder.record.told_of_real_runs.append(str(failure))
+        bench.session.audit.write("real_failure_disclosed")
         loop.conversation.learn_from_real_run(best, failure)
         try:
             best = loop.best_of(1)

@@ -7,28 +7,33 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 
+from mergen_sandbox.analysis.admission import Admission
 from mergen_sandbox.analysis.attempt import Attempt
 from mergen_sandbox.analysis.result import Result
+from mergen_sandbox.analysis.session import Session
 from mergen_sandbox.errors import MergenError
-from mergen_sandbox.execution.inputs import RUNS_FOLDER, InputFile
+from mergen_sandbox.execution.inputs import RUNS_FOLDER
 from mergen_sandbox.logs import log
-from mergen_sandbox.policy.limits import Limits
+from mergen_sandbox.policy.classes import CLASS_MARKER, marker_text
 from mergen_sandbox.records.folder import RunFolder, new_run_name
 from mergen_sandbox.records.report import write_report
-from mergen_sandbox.records.schema import InputRecord, RunRecord, describe_file
+from mergen_sandbox.records.schema import RunRecord, describe_file, hash_text
 from mergen_sandbox.text import clip
 
 _MOST_WARNINGS = 50
 
 
 class Recorder:
-    def __init__(self, folder: RunFolder, record: RunRecord) -> None:
+    def __init__(self, session: Session, folder: RunFolder, record: RunRecord) -> None:
+        self._session = session
         self.folder = folder
         self.record = record
         self._started = time.monotonic()
 
     def save(self) -> None:
         self.record.seconds = round(time.monotonic() - self._started, 3)
+        self.record.image_id = self._session.sandbox().image_id
+        self.record.added_packages = self._session.added_packages
         self.folder.save_record(self.record)
 
     def add(self, attempt: Attempt) -> None:
@@ -49,6 +54,11 @@ class Recorder:
         record.findings = [*summary.findings, *notes]
         record.script_sha256 = summary.script_sha256
         record.outputs = [describe_file(folder.path / path, path) for path in execution.files]
+        record.stdout_sha256 = hash_text(execution.stdout)
+        self._session.audit_files("output", record.outputs, folder.path)
+        self._session.audit.write(
+            "ended", outcome=record.outcome, script=record.script_sha256, stdout=record.stdout_sha256
+        )
         self.save()
         write_report(folder, record)
         log.info("run_ended", outcome=record.outcome, attempts=len(record.attempts), seconds=record.seconds)
@@ -69,23 +79,28 @@ class Recorder:
 
 
 @contextmanager
-def recording(out: Path | None, image_id: str, limits: Limits, files: Sequence[InputFile]) -> Iterator[Recorder]:
-    inputs = [InputRecord(name=file.name, **dict(describe_file(file.source, str(file.source)))) for file in files]
+def recording(session: Session, admission: Admission, out: Path | None) -> Iterator[Recorder]:
     record = RunRecord(
+        id=session.run_id,
         version=version("mergen-sandbox"),
+        policy_sha256=session.policy.sha256,
+        data_classes=admission.clearance.names,
         started=datetime.now(UTC),
-        image_id=image_id,
-        limits=limits,
-        inputs=inputs,
+        image_id=session.sandbox().image_id,
+        limits=session.settings.limits,
+        inputs=admission.inputs,
     )
-    recorder = Recorder(RunFolder.create(out or Path(RUNS_FOLDER) / new_run_name()), record)
+    recorder = Recorder(session, RunFolder.create(out or Path(RUNS_FOLDER) / new_run_name()), record)
     try:
+        recorder.folder.write(CLASS_MARKER, marker_text(record.data_classes))
         recorder.save()
         yield recorder
     except (MergenError, OSError, KeyboardInterrupt) as error:
         record.outcome, record.stopped_by = None, str(error) or "Interrupted."
         if isinstance(error, MergenError):
             error.run_dir, error.attempts = recorder.folder.path, len(record.attempts)
+        with suppress(MergenError):
+            session.audit.write("stopped", cause=type(error).__name__)
         with suppress(OSError):
             recorder.save()
             write_report(recorder.folder, record)

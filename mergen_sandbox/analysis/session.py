@@ -1,38 +1,131 @@
-"""What one command works with: its settings, its progress display and, once it needs one, a sandbox."""
+"""What one command works with. Every entry point opens a session, so policy and audit apply to them all."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+import secrets
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any
 
 from mergen_sandbox.analysis.progress import Progress
-from mergen_sandbox.analysis.settings import Settings
-from mergen_sandbox.errors import StorageError
-from mergen_sandbox.execution.engine import Engine
-from mergen_sandbox.execution.images import ensure_image
+from mergen_sandbox.analysis.settings import load_settings
+from mergen_sandbox.errors import EngineError, MergenError, PolicyError, StorageError
+from mergen_sandbox.execution.engine import Engine, Image
+from mergen_sandbox.execution.images import ensure_image, image_tag
+from mergen_sandbox.execution.layers import with_package
+from mergen_sandbox.execution.probes import require_isolation
 from mergen_sandbox.execution.sandbox import Sandbox
-from mergen_sandbox.policy.schema import DataClass
+from mergen_sandbox.policy.effective import Policy, load_policy
+from mergen_sandbox.policy.matching import image_is_listed, matches
+from mergen_sandbox.records.audit import AuditLog, default_folder, path_hash
+from mergen_sandbox.records.schema import FileRecord
+
+_USE_A_MODEL = ("run", "preview", "demo", "doctor")
 
 
 class Session:
-    def __init__(self, settings: Settings, progress: Progress, resources: ExitStack) -> None:
-        self.settings = settings
+    def __init__(
+        self, policy: Policy, audit: AuditLog, options: Mapping[str, Any], progress: Progress, resources: ExitStack
+    ) -> None:
+        self.policy = policy
+        self.audit = audit
         self.progress = progress
-        self.rules = DataClass()
+        self.settings = load_settings(options, policy, for_model=audit.context["command"] in _USE_A_MODEL)
+        self.added_packages: list[str] = []
         self._resources = resources
+        self._engine: Engine | None = None
         self._sandbox: Sandbox | None = None
+
+    @property
+    def run_id(self) -> str:
+        return str(self.audit.context["run"])
+
+    def engine(self) -> Engine:
+        if self._engine is None:
+            self._engine = self._resources.enter_context(closing(Engine()))
+        return self._engine
+
+    def image(self, *, may_build: bool = True) -> Image:
+        """Our own image if the policy allows it, or else the first one that the policy lists."""
+        engine, rule = self.engine(), self.policy.rules["sandbox.images"]
+        ours = engine.image(image_tag())
+        if image_is_listed([image_tag()], ours.id if ours else "", rule.value):
+            if not (ours or may_build):
+                raise EngineError("The image is not built. Run `mergen-sandbox image build`.")
+            return ours or ensure_image(engine, self.progress.build)
+        for name in rule.value:
+            if "*" not in name and (image := engine.image(name)):
+                return image
+        listed = ", ".join(rule.value) or "none"
+        raise rule.refuse(f"No allowed image ({listed}) is on this engine. An admin can `image load` one.")
+
+    def name_of(self, image: Image) -> str:
+        """The name under which the policy allows an image."""
+        rule = self.policy.rules["sandbox.images"]
+        names = sorted(image.tags, key=lambda name: (name != image_tag(), not matches(name, rule.value)))
+        if not names:
+            raise EngineError(f"The image {image.id[:19]} has no name. Give it one with `docker tag`.")
+        return names[0]
+
+    def unchecked_sandbox(self, image: Image) -> Sandbox:
+        def on_wait() -> None:
+            self.progress.step(f"Waiting: {self.settings.concurrency} of your containers are running")
+
+        runtime = self.policy.value("sandbox.runtime")
+        sandbox = Sandbox(self.engine(), image.id, runtime=runtime, slots=self.settings.concurrency, on_wait=on_wait)
+        return self._resources.enter_context(sandbox)
 
     def sandbox(self) -> Sandbox:
         if self._sandbox is None:
-            engine = self._resources.enter_context(closing(Engine()))
-            image = ensure_image(engine, self.progress.build)
-            self._sandbox = self._resources.enter_context(Sandbox(engine, image.id))
+            sandbox = self.unchecked_sandbox(self.image())
+            require_isolation(sandbox, self.policy.sha256, lambda: self.progress.step("Measuring the isolation, once"))
+            self._sandbox = sandbox
         return self._sandbox
+
+    def image_with(self, parent: Image, package: str) -> Image:
+        self.policy.check_package(package)
+
+        def before_build() -> None:
+            self.audit.write("package_build", package=package, image=parent.id)
+            self.progress.note(f"Installing {package}, in a build that has no data. Later runs take it from the cache.")
+
+        return with_package(self.engine(), parent, package, before_build, self.progress.build)
+
+    def add_package(self, package: str) -> None:
+        """For the rest of this session."""
+        sandbox = self.sandbox()
+        parent = self.engine().image(sandbox.image_id)
+        if parent is None:
+            raise EngineError("The image was removed during the run. Run the command again.")
+        sandbox.image_id = self.image_with(parent, package).id
+        self.added_packages.append(package)
+
+    def audit_files(self, event: str, files: Sequence[FileRecord], folder: Path = Path()) -> None:
+        details = [{"path_sha256": path_hash(folder / f.path), "sha256": f.sha256, "size": f.size} for f in files]
+        self.audit.write_all(event, details)
+
+
+def audit_log_for(policy: Policy, command: str) -> AuditLog:
+    folder = policy.value("audit.folder")
+    context = {"run": secrets.token_hex(8), "command": command, "policy": policy.sha256}
+    return AuditLog(Path(folder) if folder else default_folder(), policy.value("audit.syslog"), context)
 
 
 @contextmanager
-def open_session(settings: Settings, progress: Progress | None) -> Iterator[Session]:
+def open_session(command: str, options: Mapping[str, Any], progress: Progress | None) -> Iterator[Session]:
+    """`options` are the user's settings, and `policy`, the path of a policy file."""
+    settings = dict(options)
+    option = settings.pop("policy", None)
+    audit = None
     try:
+        policy = load_policy(None if option is None else Path(option))
+        audit = audit_log_for(policy, command)
         with ExitStack() as resources:
-            yield Session(settings, progress or Progress(), resources)
+            yield Session(policy, audit, settings, progress or Progress(), resources)
+    except PolicyError as error:
+        # If it was --policy that was refused, the site's own policy still says where the log is.
+        with suppress(MergenError):
+            (audit or audit_log_for(load_policy(), command)).write("refused", rule=error.rule)
+        raise
     except OSError as error:
         place = f" ({error.filename})" if error.filename else ""
         raise StorageError(f"Cannot read or write a file on this machine: {error.strerror}{place}.") from None

@@ -14,12 +14,15 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from mergen_sandbox.errors import InputError
 from mergen_sandbox.llm.prompts import DEFAULT_STRATEGY, STRATEGIES
+from mergen_sandbox.policy.effective import Policy
 from mergen_sandbox.policy.limits import Limits
 
 _ENVIRONMENT = {"model": "MERGEN_SANDBOX_MODEL", "base_url": "OPENAI_BASE_URL"}
 
 
 class Settings(BaseModel):
+    """The policy supplies every number that the user leaves out."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     format_version: Literal[1] = 1
@@ -27,10 +30,11 @@ class Settings(BaseModel):
     base_url: str | None = None
     strategy: str = DEFAULT_STRATEGY
     system_prompt: str | None = None
-    attempts: int | None = Field(None, ge=1, le=100)
+    attempts: int | None = Field(None, ge=1)
     resample: bool = False
-    max_tokens: int = Field(4096, ge=1)
+    max_tokens: int = Field(1, ge=1)
     temperature: float | None = Field(None, ge=0, le=2)
+    concurrency: int = Field(1, ge=1)
     limits: Limits = Limits()
 
     @field_validator("strategy")
@@ -62,14 +66,14 @@ class Settings(BaseModel):
 
     @property
     def max_attempts(self) -> int:
-        return self.attempts or (3 if self.resample else STRATEGIES[self.strategy].attempts)
+        return self.attempts or 1
 
 
 def config_path() -> Path:
     return user_config_path("mergen-sandbox") / "config.toml"
 
 
-def load_settings(arguments: Mapping[str, Any], *, for_model: bool = True) -> Settings:
+def load_settings(arguments: Mapping[str, Any], policy: Policy, *, for_model: bool = True) -> Settings:
     """`arguments` is flat, with limits beside the rest. None stands for a setting that was not given."""
     stored = _read_config()
     _validated(stored, f" in {config_path()}")
@@ -78,7 +82,15 @@ def load_settings(arguments: Mapping[str, Any], *, for_model: bool = True) -> Se
     }
     given = {key: value for key, value in arguments.items() if value is not None}
     limits = {key: given.pop(key) for key in Limits.model_fields if key in given}
-    return _validated(stored | from_environment | given | {"limits": stored.get("limits", {}) | limits}, "")
+    wanted = _validated(stored | from_environment | given | {"limits": stored.get("limits", {}) | limits}, "")
+
+    def granted(section: BaseModel, *names: str) -> dict[str, Any]:
+        asked = section.model_dump(exclude_unset=True)
+        return {name: policy.limit(name, asked.get(name)) for name in names}
+
+    tries_again = wanted.attempts or wanted.resample or STRATEGIES[wanted.strategy].corrects_errors
+    numbers = granted(wanted, "max_tokens", "concurrency", *(["attempts"] if tries_again else []))
+    return wanted.model_copy(update=numbers | {"limits": Limits(**granted(wanted.limits, *Limits.model_fields))})
 
 
 def _read_config() -> dict[str, Any]:

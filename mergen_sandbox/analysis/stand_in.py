@@ -20,7 +20,7 @@ from mergen_sandbox.execution.sandbox import Sandbox
 from mergen_sandbox.logs import log
 from mergen_sandbox.policy.limits import Limits
 from mergen_sandbox.policy.schema import DataClass
-from mergen_sandbox.text import clip, count_of, some_of
+from mergen_sandbox.text import clip, count_of, neutralise, some_of
 
 
 @dataclass(frozen=True)
@@ -64,9 +64,14 @@ def profile_sources(job: Job, sources: Sources, rules: DataClass, run_r: RunR) -
     return edited or profile, real
 
 
-def prepare_stand_in(job: Job, sources: Sources, rules: DataClass, run_r: RunR, folder: Path) -> StandIn:
+def prepare_stand_in(
+    job: Job, instructions: str | None, sources: Sources, rules: DataClass, run_r: RunR, folder: Path
+) -> StandIn:
     profile, real = profile_sources(job, sources, rules, run_r)
-    overlay = apply_question(job.text(), profile, real, reveal_labels=rules.allow_typed_labels)
+    # A custom system prompt is the user's own words too. Neutralised text has no NUL.
+    words = f"{job.text()}\0{neutralise(instructions or '')}"
+    overlay = apply_question(words, profile, real, reveal_labels=rules.allow_typed_labels)
+    question, instructions = overlay.question.split("\0")
     twin = write_twin(overlay.profile, folder, genes=overlay.genes, stand_ins=overlay.stand_ins, run_r=run_r)
     names = [file.name for file in overlay.profile.files]
     files = [
@@ -76,10 +81,10 @@ def prepare_stand_in(job: Job, sources: Sources, rules: DataClass, run_r: RunR, 
     if clash := [file.name for file in sources.references if file.name in names]:
         raise InputError(f"The reference {clash[0]} has the name of a data file's alias. Rename it.")
     briefing = Briefing(
-        overlay.question, [*files, *sources.references], is_twin=True, is_shrunk=twin.is_shrunk,
+        question, instructions, [*files, *sources.references], is_twin=True, is_shrunk=twin.is_shrunk,
         invented_identifiers=twin.invented_identifiers,
     )  # fmt: skip
-    withheld = describe_withheld(overlay.profile, real)
+    withheld = describe_withheld(overlay.profile, real, rules)
     if overlay.revealed:
         withheld.append(f"Shown because you typed them: {some_of(sorted(set(overlay.revealed)))}.")
     if overlay.swapped:
@@ -92,7 +97,7 @@ def prepare_stand_in(job: Job, sources: Sources, rules: DataClass, run_r: RunR, 
     return StandIn(profile, briefing, MapBack(overlay, real), withheld)
 
 
-def describe_withheld(profile: Profile, real: RealNames) -> list[str]:
+def describe_withheld(profile: Profile, real: RealNames, rules: DataClass) -> list[str]:
     columns = list(profile.columns())
     labelled = [
         real.columns.get(place) or f"column {place}"
@@ -113,6 +118,11 @@ def describe_withheld(profile: Profile, real: RealNames) -> list[str]:
     lines = [f"Withheld from the model: {'; '.join(parts)}."]
     if profile.shared:
         lines.append(f"Shared: the values of {some_of(profile.shared)}.")
-    if labelled or names:
-        lines.append("To release a label, type it in the question. To release a column, pass --share COLUMN.")
+    ways = {
+        "To release a label, type it in the question.": rules.allow_typed_labels and labelled,
+        "To release a column, pass --share COLUMN.": rules.allow_share and (labelled or names),
+        "Under this policy, only a data steward can release more.": not (rules.allow_typed_labels or rules.allow_share),
+    }
+    if any(ways.values()):
+        lines.append(" ".join(way for way, applies in ways.items() if applies))
     return lines

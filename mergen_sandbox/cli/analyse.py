@@ -1,4 +1,4 @@
-"""The commands that produce a run: `run` and `exec`."""
+"""The commands that produce a run: `run`, `exec` and `rerun`."""
 
 from typing import Any
 
@@ -20,7 +20,7 @@ from mergen_sandbox.cli.options import (
 @model_options
 @limit_options
 @output_options
-def run_command(as_json: bool, log_format: str | None, **arguments: Any) -> None:
+def run_command(**arguments: Any) -> None:
     """Answer QUESTION about your files.
 
     Unless you pass --public, the model sees and debugs a synthetic twin, never your data.
@@ -28,14 +28,7 @@ def run_command(as_json: bool, log_format: str | None, **arguments: Any) -> None
     Without --data, the files that the question names are taken from the working folder.
     The endpoint's key, if it needs one, comes from OPENAI_API_KEY.
     """
-    from mergen_sandbox.cli.show import show_and_exit
-    from mergen_sandbox.cli.terminal import command_context
-
-    with command_context(as_json=as_json, log_format=log_format) as progress:
-        from mergen_sandbox.api import run
-
-        result = run(progress=progress, **arguments)
-    show_and_exit(result, as_json=as_json)
+    _analyse("run", **arguments)
 
 
 @click.command("exec")
@@ -43,16 +36,33 @@ def run_command(as_json: bool, log_format: str | None, **arguments: Any) -> None
 @data_option
 @limit_options
 @output_options
-def exec_command(as_json: bool, log_format: str | None, **arguments: Any) -> None:
+def exec_command(**arguments: Any) -> None:
     """Run SCRIPT in the sandbox, with no model.
 
     SCRIPT is an R file, or a model's reply saved as .md.
     """
-    from mergen_sandbox.cli.show import show_and_exit
+    _analyse("execute", **arguments)
+
+
+@click.command("rerun")
+@click.argument("run_dir")
+@data_option
+@limit_options
+@output_options
+def rerun_command(**arguments: Any) -> None:
+    """Repeat the final script of RUN_DIR with no model, and report any change in inputs, image or outputs.
+
+    The inputs are taken from where they were, unless you name them all with --data.
+    """
+    _analyse("rerun", **arguments)
+
+
+def _analyse(function: str, as_json: bool, log_format: str | None, **arguments: Any) -> None:
     from mergen_sandbox.cli.terminal import command_context
 
     with command_context(as_json=as_json, log_format=log_format) as progress:
-        from mergen_sandbox.api import execute
+        from mergen_sandbox import api
+        from mergen_sandbox.cli.show import show_and_exit
 
-        result = execute(progress=progress, **arguments)
+        result = getattr(api, function)(progress=progress, **arguments)
     show_and_exit(result, as_json=as_json)

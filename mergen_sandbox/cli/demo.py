@@ -1,7 +1,7 @@
 """The `demo` command."""
 
 import tempfile
-from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import click
@@ -21,17 +21,11 @@ def demo_command(replay: bool, out: str | None, as_json: bool, log_format: str |
         from mergen_sandbox.analysis.controller import answer_question
         from mergen_sandbox.analysis.job import Job
         from mergen_sandbox.analysis.session import open_session
-        from mergen_sandbox.analysis.settings import load_settings
         from mergen_sandbox.demo.example import QUESTION, write_example
         from mergen_sandbox.demo.models import choose_model
 
-        settings = load_settings({"strategy": "guided", "attempts": 3})
         progress.note(f"Question: {QUESTION}")
-        with (
-            tempfile.TemporaryDirectory() as folder,
-            open_session(settings, progress) as session,
-            closing(choose_model(settings, progress, replay=replay)) as model,
-        ):
+        with tempfile.TemporaryDirectory() as folder, open_session("demo", {"strategy": "guided"}, progress) as session:
             job = Job(QUESTION, [write_example(Path(folder))])
-            result = answer_question(session, job, model, Path(out) if out else None)
+            result = answer_question(session, job, Path(out) if out else None, partial(choose_model, replay=replay))
     show_and_exit(result, as_json=as_json)

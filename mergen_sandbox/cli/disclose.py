@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from mergen_sandbox.cli.options import data_option, disclosure_options, model_options, twin_options
+from mergen_sandbox.cli.options import data_option, disclosure_options, model_options, policy_option, twin_options
 
 
 @click.command("preview")
@@ -13,6 +13,7 @@ from mergen_sandbox.cli.options import data_option, disclosure_options, model_op
 @data_option
 @disclosure_options
 @model_options
+@policy_option
 @click.option("--json", "as_json", is_flag=True, help="Print the messages as one JSON object.")
 def preview_command(as_json: bool, **arguments: Any) -> None:
     """Print the exact first request that `run` would send for QUESTION. Nothing is sent."""
@@ -33,6 +34,7 @@ def preview_command(as_json: bool, **arguments: Any) -> None:
 @click.command("twin")
 @data_option
 @twin_options
+@policy_option
 @click.option("--out", required=True, metavar="DIR", help="A new folder for profile.json and the twin.")
 def twin_command(**arguments: Any) -> None:
     """Write the profile of your files, and the synthetic twin that is made from it."""

@@ -2,10 +2,13 @@
 
 import click
 
-from mergen_sandbox.cli.analyse import exec_command, run_command
+from mergen_sandbox.cli.analyse import exec_command, rerun_command, run_command
+from mergen_sandbox.cli.audit import audit_group
 from mergen_sandbox.cli.demo import demo_command
 from mergen_sandbox.cli.disclose import preview_command, twin_command
 from mergen_sandbox.cli.image import image_group
+from mergen_sandbox.cli.policy import policy_group
+from mergen_sandbox.cli.upkeep import doctor_command, prune_command
 from mergen_sandbox.errors import InputError
 
 
@@ -24,7 +27,19 @@ class _Main(click.Group):
 
 @click.group(
     cls=_Main,
-    commands=[run_command, exec_command, preview_command, twin_command, image_group, demo_command],
+    commands=[
+        run_command,
+        exec_command,
+        preview_command,
+        twin_command,
+        rerun_command,
+        demo_command,
+        image_group,
+        policy_group,
+        audit_group,
+        doctor_command,
+        prune_command,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(package_name="mergen-sandbox")

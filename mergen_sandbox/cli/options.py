@@ -55,9 +55,17 @@ prompt_options = _together(
     click.option("--system-prompt", metavar="TEXT", help="Replaces the strategy's instructions."),
 )
 
-model_options = _together(
+policy_option = click.option(
+    "--policy", metavar="FILE", help="Tightens the site's policy, or replaces the standard one."
+)
+
+endpoint_options = _together(
     click.option("--model", metavar="NAME", help="Or set MERGEN_SANDBOX_MODEL."),
     click.option("--base-url", metavar="URL", help="An OpenAI-compatible endpoint. Or set OPENAI_BASE_URL."),
+)
+
+model_options = _together(
+    endpoint_options,
     prompt_options,
     click.option("--attempts", type=int, metavar="N", help="Scripts to try at most.  [default: 3]"),
     click.option("--resample", is_flag=True, default=None, help="Ask afresh instead of sending errors back."),
@@ -66,6 +74,7 @@ model_options = _together(
 )
 
 limit_options = _together(
+    policy_option,
     click.option("--timeout", type=float, metavar="SECONDS", help="Time for each script.  [default: 600]"),
     click.option("--memory", metavar="SIZE", help="Memory for each script.  [default: 8G]"),
     click.option("--cpus", type=float, metavar="N", help="CPU cores for each script.  [default: 2]"),

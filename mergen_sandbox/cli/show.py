@@ -31,6 +31,8 @@ def _show(result: Result) -> None:
         say(f"\n{clip(answer, _LONGEST_OUTPUT).rstrip()}")
     if result.error:
         say(f"\n{clip(result.error, 4000)}", "red")
+    if result.record.rerun_of:
+        say("\n".join(["\nSince the earlier run:", *(result.record.changes or ["Nothing has changed."])]), "bold")
     if result.record.advice:
         say(f"\n{result.record.advice}")
     say("")
@@ -49,6 +51,7 @@ def _as_json(result: Result) -> dict[str, object]:
         "error": result.error,
         "error_line": error.line if error else None,
         "error_call": error.call if error else None,
+        "changes": result.record.changes if result.record.rerun_of else None,
         "advice": result.record.advice,
         "ran_on_real_data": result.record.ran_on_real_data,
         "warnings": result.warnings,

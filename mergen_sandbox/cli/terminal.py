@@ -31,6 +31,12 @@ def say(text: str, style: str | None = None, *, stderr: bool = False) -> None:
             print(neutralise(text).encode(encoding, "replace").decode(encoding), file=console.file, flush=True)
 
 
+def say_table(header: list[str], rows: list[list[str]]) -> None:
+    widths = [min(max(len(row[index]) for row in [header, *rows]), 50) for index in range(len(header))]
+    for row in [header, *rows]:
+        say("  ".join(map(str.ljust, row, widths)).rstrip(), "bold" if row is header else None)
+
+
 class TerminalProgress(Progress):
     def __init__(self, spinner: Spinner) -> None:
         self._spinner = spinner

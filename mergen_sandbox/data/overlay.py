@@ -100,6 +100,8 @@ def _typed_identifiers(question: str, real: RealNames) -> Iterator[tuple[Span, i
     for index, first in enumerate(pieces):
         for last in pieces[index : index + _MOST_PIECES]:
             span = first.start(), last.end()
+            if "\0" in question[span[0] : span[1]]:
+                break
             if not (question[max(span[0] - 1, 0) : span[0]].isalnum() or question[span[1] : span[1] + 1].isalnum()):
                 phrases.setdefault(squash(question[span[0] : span[1]]), []).append(span)
 

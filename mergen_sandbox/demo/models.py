@@ -8,9 +8,9 @@ from importlib.resources import files
 
 import requests
 
+from mergen_sandbox.analysis.models import connect
 from mergen_sandbox.analysis.progress import Progress
 from mergen_sandbox.analysis.settings import Settings
-from mergen_sandbox.api import connect
 from mergen_sandbox.errors import EndpointError
 from mergen_sandbox.llm.model import Completion, Message, Model, is_ollama_cloud
 
@@ -35,12 +35,12 @@ class Replay:
         pass
 
 
-def choose_model(settings: Settings, progress: Progress, *, replay: bool) -> Model:
+def choose_model(settings: Settings, progress: Progress, *, use_proxy: bool, replay: bool) -> Model:
     if not replay:
         if settings.model and settings.base_url:
-            return connect(settings, progress)
+            return connect(settings, progress, use_proxy=use_proxy)
         if found := _running_ollama(settings.model):
-            return connect(settings.model_copy(update=found), progress)
+            return connect(settings.model_copy(update=found), progress, use_proxy=use_proxy)
         progress.note("No model and endpoint are configured, and no Ollama with a model is running.")
     model = Replay()
     progress.note(f"Replaying replies recorded from {model.name}. Every container still runs for real.")

@@ -12,12 +12,17 @@ from typing import IO, Any
 
 import docker
 from docker.errors import APIError, DockerException, NotFound
+from docker.utils import parse_repository_tag
 from urllib3.exceptions import HTTPError
 
 from mergen_sandbox.errors import EngineError
 
 _REQUEST_SECONDS = 120
 _FRAME_HEADER = 8
+
+
+class BuildError(EngineError):
+    """The engine works, but a step of a build, pull or load failed."""
 
 
 @dataclass(frozen=True)
@@ -84,6 +89,13 @@ class Engine:
     def close(self) -> None:
         self._api.close()
 
+    def identity(self) -> dict[str, Any]:
+        """The facts on which it depends whether protections hold."""
+        with _translated("describe itself"):
+            facts = self._api.info()
+        keys = "ID ServerVersion KernelVersion CgroupVersion CgroupDriver DefaultRuntime Runtimes SecurityOptions"
+        return {key: facts.get(key) for key in keys.split()}
+
     def create(self, name: str, config: dict[str, Any]) -> None:
         with _translated("create a container"):
             _to_completion(lambda: self._api.create_container_from_config(config, name))
@@ -129,6 +141,28 @@ class Engine:
         found.sort(key=lambda image: -image["Created"])
         return [Image(image["Id"], image["RepoTags"] or [], image["Labels"]) for image in found]
 
+    def tag(self, image_id: str, reference: str) -> None:
+        repository, tag = parse_repository_tag(reference)
+        with _translated("tag the image"):
+            self._api.tag(image_id, repository, tag)
+
+    def save(self, reference: str) -> Iterator[bytes]:
+        with self._patient(), _translated("save the image"):
+            yield from self._api.get_image(reference)
+
+    def load(self, archive: IO[bytes], progress: Callable[[str], None]) -> None:
+        with self._patient(), _translated("load the image"):
+            _follow(self._api.load_image(archive, quiet=True), progress)
+
+    @contextmanager
+    def _patient(self) -> Iterator[None]:
+        """The engine packs or unpacks a whole image before it answers."""
+        self._api.timeout = 3600
+        try:
+            yield
+        finally:
+            self._api.timeout = _REQUEST_SECONDS
+
     def pull(self, reference: str, progress: Callable[[str], None]) -> None:
         with _translated(f"pull {reference}"):
             _follow(self._api.pull(reference, stream=True, decode=True), progress)
@@ -139,14 +173,19 @@ class Engine:
             self._api.import_image_from_data(root_archive, repository=repository, tag=tag)
 
     def build(
-        self, context: Path, tag: str, base: str, labels: dict[str, str], progress: Callable[[str], None]
+        self,
+        context: Path,
+        tag: str,
+        arguments: dict[str, str],
+        labels: dict[str, str],
+        progress: Callable[[str], None],
     ) -> None:
         # The host's network, because many sites reach their package mirror from nowhere else.
         with _translated("build the image"):
             steps = self._api.build(
                 path=str(context),
                 tag=tag,
-                buildargs={"BASE": base},
+                buildargs=arguments,
                 labels=labels,
                 network_mode="host",
                 forcerm=True,
@@ -180,7 +219,7 @@ def _translated(action: str) -> Iterator[None]:
         raise EngineError(f"Docker could not {action}: {error.explanation}") from None
     except (DockerException, HTTPError, OSError) as error:
         if isinstance(error, DockerException) and action != "connect":
-            raise EngineError(f"Docker could not {action}: {error}") from None
+            raise BuildError(f"Docker could not {action}: {error}") from None
         found = re.search(r"Permission denied|No such file or directory|Connection refused|timed out", str(error))
         cause = found[0] if found else str(error)
         remedy = (

@@ -49,7 +49,7 @@ def ensure_image(engine: Engine, progress: Progress, base: str | None = None) ->
         base = base or (earlier[0].labels[BASE_LABEL] if earlier else DEFAULT_BASE)
         progress(f"Building the sandbox image on {base}. This happens once, and takes a few minutes.")
         reference = _debian_base(engine, progress) if base == DEBIAN else _pulled_base(engine, base, progress)
-        engine.build(shipped("images"), image_tag(), reference, {BASE_LABEL: base}, progress)
+        engine.build(shipped("images"), image_tag(), {"BASE": reference}, {BASE_LABEL: base}, progress)
     if image := existing():
         return image
     raise EngineError("The image build was cut off. Run `mergen-sandbox image build` again.")

@@ -4,8 +4,9 @@ from platformdirs import user_cache_path
 
 from mergen_sandbox.errors import EngineError
 from mergen_sandbox.execution.inputs import Inputs
+from mergen_sandbox.execution.layers import added_packages
 from mergen_sandbox.execution.sandbox import Sandbox
-from mergen_sandbox.policy.limits import Limits
+from mergen_sandbox.policy.limits import MIB, Limits
 from mergen_sandbox.resources import shipped
 
 # Worth naming to a model, although they come in as parts of other packages.
@@ -16,7 +17,9 @@ def offered_packages(sandbox: Sandbox) -> list[str]:
     """The packages that the recipe asks for and the image has. Their many dependencies are left out."""
     lines = shipped("images/packages.txt").read_text(encoding="utf-8").splitlines()
     wanted = {line.rstrip("?").split("-", 2)[2] for line in lines if line.startswith(("r-cran-", "r-bioc-"))}
-    wanted = (wanted | set(_INCLUDED)) - {"biocmanager"}
+    image = sandbox.engine.image(sandbox.image_id)
+    added = {name.lower() for name in added_packages(image)} if image else set()
+    wanted = (wanted | added | set(_INCLUDED)) - {"biocmanager"}
     return sorted((name for name in installed_packages(sandbox) if name.lower() in wanted), key=str.lower)
 
 
@@ -26,7 +29,9 @@ def installed_packages(sandbox: Sandbox) -> dict[str, str]:
     listing = cache.read_text(encoding="utf-8") if cache.exists() else ""
     if not listing.endswith("\n\n"):
         script = 'p <- installed.packages(); cat(paste(p[, "Package"], p[, "Version"]), "", sep = "\\n")'
-        execution = sandbox.run(script, sandbox.mount(Inputs()), Limits(), sandbox.private_folder())
+        execution = sandbox.run(
+            script, sandbox.mount(Inputs()), Limits(cpus=1, memory=512 * MIB), sandbox.private_folder()
+        )
         if execution.outcome != "ok":
             raise EngineError(f"The image cannot list its R packages. {execution.error}")
         listing = execution.stdout

@@ -5,7 +5,7 @@ import secrets
 import tarfile
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +14,7 @@ from typing import Self
 from mergen_sandbox.errors import EngineError, InputError
 from mergen_sandbox.execution.channel import Channel, Recording
 from mergen_sandbox.execution.engine import Engine
+from mergen_sandbox.execution.host_state import container_slot
 from mergen_sandbox.execution.inputs import Inputs
 from mergen_sandbox.execution.lease import Lease, remove_leftovers
 from mergen_sandbox.execution.mounts import Mounts, plan_mounts
@@ -31,9 +32,21 @@ MAX_SCRIPT_SIZE = 4 * MIB
 class Sandbox:
     """Use it as a context manager. Threads may share one."""
 
-    def __init__(self, engine: Engine, image_id: str) -> None:
+    def __init__(
+        self,
+        engine: Engine,
+        image_id: str,
+        *,
+        runtime: str | None = None,
+        slots: int = 8,
+        on_wait: Callable[[], None] = lambda: None,
+    ) -> None:
+        """`slots` bounds this user's containers on this host, across all commands."""
         self.image_id = image_id
-        self._engine = engine
+        self.runtime = runtime
+        self._slots = slots
+        self._on_wait = on_wait
+        self.engine = engine
         self._containers: set[str] = set()
         remove_leftovers(engine)
         self._lease = Lease()
@@ -56,6 +69,10 @@ class Sandbox:
     ) -> Execution:
         """Files go to `destination`/outputs, and plots to `destination`/plots."""
         check_script(script)
+        with container_slot(self._slots, self._on_wait):
+            return self._run(script, mounts, limits, destination, preload)
+
+    def _run(self, script: str, mounts: Mounts, limits: Limits, destination: Path, preload: Sequence[str]) -> Execution:
         started = time.monotonic()
         with self._container(mounts, limits) as (name, channel):
             for package in preload:
@@ -79,23 +96,23 @@ class Sandbox:
     def _container(self, mounts: Mounts, limits: Limits) -> Iterator[tuple[str, Channel]]:
         # Named by us, since a create request that times out may still create it.
         name = f"mergen-sandbox-{secrets.token_hex(8)}"
-        config = container_config(self.image_id, mounts, limits, self._lease.labels(limits.timeout))
+        config = container_config(self.image_id, mounts, limits, self._lease.labels(limits.timeout), self.runtime)
         self._containers.add(name)
         try:
-            self._engine.create(name, config)
-            with closing(self._engine.attach(name)) as attachment:
-                self._engine.start(name)
+            self.engine.create(name, config)
+            with closing(self.engine.attach(name)) as attachment:
+                self.engine.start(name)
                 yield name, Channel(attachment)
         finally:
             try:
-                self._engine.remove(name)
+                self.engine.remove(name)
                 self._containers.discard(name)
             except EngineError:
                 log.warning("container_left_for_next_start", container=name)
 
     def _why_it_broke_off(self, name: str, recording: Recording) -> str:
         """A lost connection looks like a normal end, so only the engine can tell the two apart."""
-        state = self._engine.state(name)
+        state = self.engine.state(name)
         if state.oom_killed:
             return "memory"
         if not recording.stdout:

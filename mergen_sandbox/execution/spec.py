@@ -25,7 +25,9 @@ _CPU_PERIOD = 100_000
 _OWN_FILES = 16
 
 
-def container_config(image_id: str, mounts: Mounts, limits: Limits, labels: dict[str, str]) -> dict[str, Any]:
+def container_config(
+    image_id: str, mounts: Mounts, limits: Limits, labels: dict[str, str], runtime: str | None
+) -> dict[str, Any]:
     user = mounts.user
 
     def scratch(size: int, files: int) -> str:
@@ -48,6 +50,7 @@ def container_config(image_id: str, mounts: Mounts, limits: Limits, labels: dict
         "AttachStdout": True,
         "AttachStderr": True,
         "HostConfig": {
+            "Runtime": runtime or "",
             "NetworkMode": "none",
             "Dns": ["127.0.0.1"],
             "DnsSearch": ["."],

@@ -16,7 +16,7 @@ from pydantic import BaseModel, Field, ValidationError
 from mergen_sandbox.errors import EndpointError, InputError
 from mergen_sandbox.llm.model import Completion, Message, is_loopback
 from mergen_sandbox.logs import log
-from mergen_sandbox.text import clip, neutralise
+from mergen_sandbox.text import clip, neutralise, some_of
 
 _TRIES = 5
 _LONGEST_WAIT_SECONDS = 120
@@ -65,6 +65,14 @@ class _Response(BaseModel):
     system_fingerprint: str | None = None
 
 
+class _Model(BaseModel):
+    id: str
+
+
+class _Models(BaseModel):
+    data: list[_Model]
+
+
 class ChatClient:
     def __init__(
         self,
@@ -73,6 +81,7 @@ class ChatClient:
         *,
         max_tokens: int,
         temperature: float | None = None,
+        use_proxy: bool = True,
         on_retry: Callable[[str], None] = lambda _: None,
     ) -> None:
         self.name = name
@@ -93,11 +102,28 @@ class ChatClient:
             max_retries=0,
             timeout=openai.Timeout(_REPLY_SECONDS, connect=15),
             # A redirect, or a proxy for a local endpoint, would send the prompt somewhere not shown.
-            http_client=openai.DefaultHttpxClient(follow_redirects=False, trust_env=not is_loopback(endpoint)),
+            http_client=openai.DefaultHttpxClient(
+                follow_redirects=False, trust_env=use_proxy and not is_loopback(endpoint)
+            ),
         )
 
     def close(self) -> None:
         self._client.close()
+
+    def check(self) -> str:
+        """Asks for the list of models, which sends no prompt and costs nothing."""
+        try:
+            listing = self._client.models.with_raw_response.list(extra_headers=self._headers(), timeout=15)
+            names = [model.id for model in _Models.model_validate_json(listing.content).data]
+        except openai.APIStatusError as error:
+            raise self._explain(error) from None
+        except openai.APIConnectionError as error:
+            raise self._unreachable(error) from None
+        except ValidationError:
+            raise EndpointError(f"{self.endpoint} did not list its models. Most base URLs end in /v1.") from None
+        if self.name not in names and f"{self.name}:latest" not in names:
+            raise EndpointError(f"{self.endpoint} does not list {self.name}. It has: {self._quote(some_of(names))}.")
+        return f"{self.endpoint} serves {self.name}"
 
     def complete(self, messages: Sequence[Message]) -> Completion:
         retrying = tenacity.Retrying(
@@ -121,7 +147,7 @@ class ChatClient:
             raw = self._client.chat.completions.with_raw_response.create(
                 model=self.name,
                 messages=messages,  # type: ignore[arg-type]
-                extra_headers={} if self._key else {"Authorization": openai.omit},
+                extra_headers=self._headers(),
                 **self._options,
             )
             return _Response.model_validate_json(raw.content)
@@ -132,10 +158,7 @@ class ChatClient:
         except openai.APITimeoutError:
             raise _TransientError(f"{self.endpoint} did not answer in time.") from None
         except openai.APIConnectionError as error:
-            cause = self._redact(str(error.__cause__ or error))
-            raise _TransientError(
-                f"Cannot reach {self.endpoint} ({cause}). Check the address, and that its server runs."
-            ) from None
+            raise self._unreachable(error) from None
         except ValidationError:
             # Some gateways report the failure of the model behind them with status 200.
             if re.match(r'\s*{\s*"error"\s*:', raw.text):
@@ -143,6 +166,13 @@ class ChatClient:
             raise EndpointError(
                 f"{self.endpoint} did not answer with a chat completion. Most base URLs end in /v1."
             ) from None
+
+    def _headers(self) -> dict[str, openai.Omit]:
+        return {} if self._key else {"Authorization": openai.omit}
+
+    def _unreachable(self, error: openai.APIConnectionError) -> EndpointError:
+        cause = self._redact(str(error.__cause__ or error))
+        return _TransientError(f"Cannot reach {self.endpoint} ({cause}). Check the address, and that its server runs.")
 
     def _dropped_rejected_option(self, error: openai.APIStatusError) -> bool:
         """Ollama knows only `max_tokens`; reasoning models refuse it, and `temperature` too."""

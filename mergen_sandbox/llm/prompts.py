@@ -29,7 +29,7 @@ The script runs unattended under Rscript, without a network:
 class Strategy:
     instructions: str
     file_detail: Literal["names", "heads", "layout"] = "names"
-    attempts: int = 1
+    corrects_errors: bool = False
     corrects_signs: bool = False
     temperature: float | None = None
 
@@ -40,8 +40,8 @@ STRATEGIES = {
     "act-as": Strategy(_EXPERT + _ONE_BLOCK),
     "chain-of-thought": Strategy(_EXPERT + _ONE_BLOCK + _IN_STEPS),
     "file-content": Strategy(_ONE_BLOCK, "heads"),
-    "self-correct": Strategy(_ONE_BLOCK, "heads", attempts=3),
-    DEFAULT_STRATEGY: Strategy(_GUIDED, "layout", attempts=3, corrects_signs=True, temperature=0.2),
+    "self-correct": Strategy(_ONE_BLOCK, "heads", corrects_errors=True),
+    DEFAULT_STRATEGY: Strategy(_GUIDED, "layout", corrects_errors=True, corrects_signs=True, temperature=0.2),
 }
 
 # The forgotten library() calls that small models do not work out by themselves.

@@ -1,9 +1,155 @@
-"""The rules for a class of data."""
+"""The content of a policy file. Raise the format version, with a migration, when old files would no longer load."""
 
-from pydantic import BaseModel
+from itertools import pairwise
+from pathlib import Path
+from typing import Annotated, Any, Generic, Literal, Self, TypeVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+
+from mergen_sandbox.policy.limits import Limits, Size
+from mergen_sandbox.policy.matching import parse_endpoint
+
+REFUSE = "refuse"
+# With a higher rank, these may only fall, and those may only rise.
+PERMISSIONS = ("allow_proxy", "allow_public", "allow_reference", "allow_share", "allow_typed_labels", "real_retries")
+DEMANDS = ("min_group", "require_approved_profile")
+
+Number = TypeVar("Number", int, float)
 
 
-class DataClass(BaseModel):
-    min_group: int = 5
-    real_retries: int = 0
-    allow_typed_labels: bool = True
+def _absolute(path: str) -> str:
+    if not Path(path).is_absolute() or "*" in path or "\0" in path:
+        raise ValueError("write an absolute path, without wildcards")
+    return path
+
+
+def _endpoint(url: str) -> str:
+    if url != "*" and not parse_endpoint(url):
+        raise ValueError('write a full base URL without wildcards, or "*" for any')
+    return url
+
+
+AbsolutePath = Annotated[str, AfterValidator(_absolute)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+
+
+class Bounds(Section, Generic[Number]):
+    default: Number | None = Field(None, gt=0)
+    max: Number | None = Field(None, gt=0)
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.default and self.max and self.default > self.max:
+            raise ValueError("the default is above the max")
+        return self
+
+
+class SizeBounds(Bounds[int]):
+    default: Size | None = None
+    max: Size | None = None
+
+
+class LimitRules(Section):
+    timeout: Bounds[float] = Field(Bounds[float](), description="Seconds for one script.")
+    memory: SizeBounds = Field(SizeBounds(), description='Memory for one script, such as "8G".')
+    cpus: Bounds[float] = Field(Bounds[float](), description="CPU cores for one script.")
+    processes: Bounds[int] = Field(Bounds[int](), description="Processes and threads of one script.")
+    disk: SizeBounds = Field(SizeBounds(), description="The size of the files that a script writes.")
+    files: Bounds[int] = Field(Bounds[int](), description="The number of files that a script writes.")
+    output: SizeBounds = Field(SizeBounds(), description="The size of a script's printed text.")
+    attempts: Bounds[int] = Field(Bounds[int](), description="Scripts tried for one question.")
+    max_tokens: Bounds[int] = Field(Bounds[int](), description="Tokens in one reply.")
+    concurrency: Bounds[int] = Field(Bounds[int](), description="Containers of one user on one host.")
+
+    @model_validator(mode="after")
+    def _usable(self) -> Self:
+        for name in Limits.model_fields:
+            for _, value in getattr(self, name):
+                try:
+                    Limits.model_validate({} if value is None else {name: value})
+                except ValueError:
+                    raise ValueError(f"no script can run with {name} = {value}") from None
+        return self
+
+
+class SandboxRules(Section):
+    images: list[str] = Field([], description="Allowed images: names, in which * matches anything, or IDs.")
+    runtime: str | None = Field(None, description="The OCI runtime that containers must use, such as runsc.")
+
+
+class PackageRules(Section):
+    allow: list[str] = Field([], description="R packages that may be added; * matches anything.")
+    deny: list[str] = Field([], description="R packages that may not, even if allowed above.")
+
+
+class RetentionRules(Section):
+    results_days: int | None = Field(None, ge=0, description="Days after which prune deletes a run's results.")
+    requests_days: int | None = Field(None, ge=0, description="The same for the record of what was sent.")
+
+
+class AuditRules(Section):
+    folder: AbsolutePath | None = Field(None, description="Where the audit log is kept.")
+    syslog: AbsolutePath | None = Field(None, description="A syslog socket that gets every event too.")
+
+
+class DataRules(Section):
+    unclassified: str = Field(REFUSE, description='The class of paths that no class lists, or "refuse".')
+
+
+class DataClass(Section):
+    rank: int = Field(description="Among a run's files, the class with the highest rank applies.")
+    paths: list[AbsolutePath] = Field([], description="Files and folders of this class.")
+    endpoints: list[Annotated[str, AfterValidator(_endpoint)]] = Field([], description='Base URLs, or "*".')
+    models: list[str] = Field(["*"], description="Names of models; * matches anything.")
+    allow_proxy: bool = Field(False, description="Requests may follow the user's HTTP_PROXY and HTTPS_PROXY.")
+    allow_public: bool = Field(False, description="The model may see these files as they are.")
+    allow_reference: bool = Field(False, description="Runs on these files may use --reference and --dummy.")
+    allow_share: bool = Field(False, description="Users may pass --share, or a profile that they edited.")
+    allow_typed_labels: bool = Field(False, description="Labels in the question are sent as they are typed.")
+    min_group: int = Field(5, ge=3, description="The fewest subjects behind any figure in a profile.")
+    real_retries: int = Field(0, ge=0, le=10, description="Retries after a failure on the real data.")
+    approved_profiles: AbsolutePath | None = Field(None, description="The folder of stewards' profiles.")
+    require_approved_profile: bool = Field(False, description="Runs need a --profile from that folder.")
+
+    @model_validator(mode="after")
+    def _has_a_folder(self) -> Self:
+        if self.require_approved_profile and not self.approved_profiles:
+            raise ValueError("require_approved_profile needs approved_profiles")
+        if self.require_approved_profile and self.allow_public:
+            raise ValueError("allow_public would be a way round require_approved_profile")
+        return self
+
+
+class PolicyFile(Section):
+    model_config = ConfigDict(title="mergen-sandbox policy")
+
+    format_version: Literal[1] = 1
+    limits: LimitRules = LimitRules()
+    sandbox: SandboxRules = SandboxRules()
+    packages: PackageRules = PackageRules()
+    retention: RetentionRules = RetentionRules()
+    audit: AuditRules = AuditRules()
+    data: DataRules = DataRules()
+    classes: dict[Annotated[str, Field(pattern=r"^[\w-]+$")], DataClass] = {}
+
+    @model_validator(mode="after")
+    def _classes_are_ordered(self) -> Self:
+        if self.data.unclassified not in (REFUSE, *self.classes) or REFUSE in self.classes:
+            raise ValueError(f'data.unclassified must be "{REFUSE}" or the name of one of this file\'s classes')
+        ranked = sorted(self.classes.items(), key=lambda item: item[1].rank)
+        for (lower_name, lower), (name, higher) in pairwise(ranked):
+            if lower.rank == higher.rank:
+                raise ValueError(f"classes {lower_name} and {name} have the same rank")
+            # Otherwise adding a more sensitive file to a run would loosen its rules.
+            looser = [key for key in PERMISSIONS if getattr(higher, key) > getattr(lower, key)]
+            looser += [key for key in DEMANDS if getattr(higher, key) < getattr(lower, key)]
+            if looser:
+                raise ValueError(f"classes.{name}.{looser[0]} is looser than in {lower_name}, whose rank is lower")
+        return self
+
+
+def json_schema() -> dict[str, Any]:
+    return PolicyFile.model_json_schema()

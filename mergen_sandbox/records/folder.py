@@ -4,11 +4,13 @@ import json
 import os
 import secrets
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
+from typing import IO
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
 from mergen_sandbox.errors import InputError
 from mergen_sandbox.records.schema import RunRecord, TranscriptPart
@@ -45,17 +47,24 @@ def claim_folder(path: Path, first_entry: str) -> Path:
     return path.resolve()
 
 
-def write_atomically(path: Path, text: str) -> None:
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """The file appears whole, or not at all."""
     path.parent.mkdir(parents=True, exist_ok=True)
     descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".draft-")
     try:
-        with os.fdopen(descriptor, "w", encoding="utf-8", errors="replace", newline="") as file:
-            file.write(text)
+        with os.fdopen(descriptor, "wb") as file:
+            yield file
             file.flush()
             os.fsync(descriptor)
         Path(draft).replace(path)
     finally:
         Path(draft).unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, text: str) -> None:
+    with replacing(path) as file:
+        file.write(text.encode(errors="replace"))
 
 
 class RunFolder:
@@ -74,7 +83,15 @@ class RunFolder:
 
     def read(self, name: str) -> str | None:
         path = self.path / name
-        return path.read_bytes().decode() if path.exists() else None
+        return path.read_bytes().decode(errors="replace") if path.exists() else None
+
+    def load_record(self) -> RunRecord:
+        try:
+            return RunRecord.model_validate_json((self.path / "run.json").read_bytes())
+        except OSError as error:
+            raise InputError(f"{self.path} is not a run's folder: run.json: {error.strerror}.") from None
+        except ValidationError:
+            raise InputError(f"{self.path}/run.json is damaged, or is from a later version.") from None
 
     def save_record(self, record: RunRecord) -> None:
         self.write("run.json", record.model_dump_json(indent=2) + "\n")

@@ -1,15 +1,16 @@
 """The content of run.json. Raise FORMAT_VERSION, with a migration, when old files would no longer load."""
 
 import hashlib
-from datetime import datetime
 from pathlib import Path
 from typing import Final, Literal
 
-from pydantic import BaseModel
+from pydantic import AwareDatetime, BaseModel
 
 from mergen_sandbox.policy.limits import Limits
 
 FORMAT_VERSION: Final = 1
+
+Prunable = Literal["results", "requests"]
 
 
 class FileRecord(BaseModel):
@@ -54,12 +55,16 @@ class AttemptRecord(BaseModel):
 
 class RunRecord(BaseModel):
     format_version: Literal[1] = FORMAT_VERSION
+    id: str
     version: str
-    started: datetime
+    policy_sha256: str
+    data_classes: list[str]
+    started: AwareDatetime
     seconds: float = 0
     question: str | None = None
     model: ModelRecord | None = None
     image_id: str
+    added_packages: list[str] = []
     limits: Limits
     inputs: list[InputRecord] = []
     attempts: list[AttemptRecord] = []
@@ -76,7 +81,11 @@ class RunRecord(BaseModel):
     findings: list[str] = []
     script_sha256: str | None = None
     outputs: list[FileRecord] = []
+    stdout_sha256: str | None = None
     advice: str | None = None
+    rerun_of: str | None = None
+    changes: list[str] = []
+    pruned: list[Prunable] = []
 
     @property
     def ran_on_real_data(self) -> bool:

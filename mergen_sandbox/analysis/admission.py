@@ -1,0 +1,47 @@
+"""Checks a job's files and options against the policy, before any of the files is read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from mergen_sandbox.analysis.job import Job, Sources
+from mergen_sandbox.analysis.session import Session
+from mergen_sandbox.policy.classes import Clearance
+from mergen_sandbox.records.schema import InputRecord, describe_file
+
+
+@dataclass(frozen=True)
+class Admission:
+    clearance: Clearance
+    inputs: list[InputRecord]
+
+
+def clear(session: Session, job: Job, sources: Sources, *, is_for_model: bool) -> Clearance:
+    """Without `is_for_model`, nothing can reach a model, so only the files' classes and the profile matter."""
+    shown = [*job.references, *(file.source for file in sources.references), *job.dummies.values()]
+    paths = [*sources.paths, *(file.source for file in sources.inputs.files), *shown]
+    clearance = session.policy.clearance(paths)
+    if job.public and is_for_model:
+        clearance.require("allow_public", "The model may not see this data. Leave out --public.")
+    if job.share:
+        clearance.require("allow_share", "No column of this data may be shared. Leave out --share.")
+    if shown:
+        clearance.require("allow_reference", "With this data, no file may be passed on by --reference or --dummy.")
+        _require_public(session, shown)
+    if not job.public:
+        clearance.check_profile(job.profile, is_for_model=is_for_model)
+    return clearance
+
+
+def admit(session: Session, sources: Sources, clearance: Clearance) -> Admission:
+    """Records the job and its inputs. Only after this may a file's content be used."""
+    inputs = [InputRecord(name=f.name, **dict(describe_file(f.source, str(f.source)))) for f in sources.inputs.files]
+    session.audit.write("admitted", classes=" ".join(clearance.names), inputs=len(inputs))
+    session.audit_files("input", inputs)
+    session.audit_files("dummy", [describe_file(path, str(path)) for path in sources.dummies.values()])
+    return Admission(clearance, inputs)
+
+
+def _require_public(session: Session, paths: Sequence[Path]) -> None:
+    own = session.policy.clearance(paths)
+    own.require("allow_public", "The model sees a reference or a dummy as it is, and this one's class forbids that.")

@@ -1,0 +1,78 @@
+"""Checks an installation, and says how to mend what fails."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, closing
+from typing import Any
+
+from mergen_sandbox.analysis.models import connect
+from mergen_sandbox.analysis.progress import Progress
+from mergen_sandbox.analysis.session import Session, open_session
+from mergen_sandbox.errors import InputError, MergenError
+from mergen_sandbox.execution.probes import Check, measure_isolation
+from mergen_sandbox.policy.matching import endpoint_is_listed
+
+
+def examine_installation(options: Mapping[str, Any], progress: Progress) -> list[Check]:
+    with ExitStack() as stack:
+        try:
+            session = stack.enter_context(open_session("doctor", options, progress))
+        except InputError as error:
+            return [Check("policy and settings", False, "they cannot be used", str(error))]
+        return list(_checks(session))
+
+
+def _checks(session: Session) -> Iterator[Check]:
+    origins = dict.fromkeys(rule.origin for rule in session.policy.rules.values())
+    origins[session.policy.classes_from.origin] = None
+    yield Check("policy and settings", True, f"from {' and '.join(origins)}")
+    yield _tried("audit log", lambda: _audit(session))
+    yield _endpoint(session)
+    yield (
+        engine := _tried(
+            "engine", lambda: "Docker {ServerVersion}, cgroup v{CgroupVersion}".format_map(session.engine().identity())
+        )
+    )
+    image = (
+        _tried("image", lambda: session.image(may_build=False).id[:19])
+        if engine.passed
+        else Check("image", None, "needs the engine")
+    )
+    yield image
+    if not image.passed:
+        yield Check("isolation", None, "needs the image")
+        return
+    session.progress.step("Measuring the isolation")
+    try:
+        yield from measure_isolation(session.unchecked_sandbox(session.image(may_build=False)))
+    except MergenError as error:
+        yield Check("isolation", False, "no container could run", f"{error} Check the policy's sandbox.runtime.")
+
+
+def _tried(name: str, check: Callable[[], str]) -> Check:
+    try:
+        return Check(name, True, check())
+    except MergenError as error:
+        return Check(name, False, "failed", str(error))
+
+
+def _audit(session: Session) -> str:
+    session.audit.write("checked")
+    return f"written in {session.audit.folder}"
+
+
+def _endpoint(session: Session) -> Check:
+    settings = session.settings
+    if not (settings.model and settings.base_url):
+        return Check("endpoint", None, "no model and endpoint are set", "Pass --model and --base-url to try one.")
+    classes = session.policy.classes_from.content.classes.values()
+    allowing = [each for each in classes if endpoint_is_listed(settings.base_url, each.endpoints)]
+    if not allowing:
+        listed = ", ".join(dict.fromkeys(url for each in classes for url in each.endpoints)) or "none"
+        return Check("endpoint", False, f"no data class allows {settings.base_url}", f"Allowed: {listed}.")
+
+    def ask_for_models() -> str:
+        with closing(connect(settings, session.progress, use_proxy=all(c.allow_proxy for c in allowing))) as client:
+            return client.check()
+
+    session.progress.step("Asking the endpoint for its models")
+    return _tried("endpoint", ask_for_models)

@@ -1,0 +1,36 @@
+"""Connects to the model that the settings name."""
+
+from typing import TYPE_CHECKING, Protocol
+
+from mergen_sandbox.analysis.progress import Progress
+from mergen_sandbox.analysis.settings import Settings, config_path
+from mergen_sandbox.errors import InputError
+from mergen_sandbox.llm.model import Model
+
+if TYPE_CHECKING:
+    from mergen_sandbox.llm.client import ChatClient
+
+
+class ModelSource(Protocol):
+    def __call__(self, settings: Settings, progress: Progress, *, use_proxy: bool) -> Model: ...
+
+
+def connect(settings: Settings, progress: Progress, *, use_proxy: bool) -> "ChatClient":
+    if not settings.model:
+        raise InputError(f"No model is set. Pass --model, set MERGEN_SANDBOX_MODEL, or set model in {config_path()}.")
+    if not settings.base_url:
+        raise InputError(
+            f"No endpoint is set. Pass --base-url, set OPENAI_BASE_URL, or set base_url in {config_path()}. "
+            "Ollama's is http://127.0.0.1:11434/v1, and OpenAI's is https://api.openai.com/v1."
+        )
+    # Importing openai takes most of a second, which running a given script need not pay.
+    from mergen_sandbox.llm.client import ChatClient
+
+    return ChatClient(
+        settings.model,
+        settings.base_url,
+        max_tokens=settings.max_tokens,
+        temperature=settings.chosen_temperature,
+        use_proxy=use_proxy,
+        on_retry=progress.note,
+    )

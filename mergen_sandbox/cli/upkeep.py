@@ -1,0 +1,74 @@
+"""The commands that look after an installation: `doctor` and `prune`."""
+
+import json
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+
+from mergen_sandbox.cli.options import endpoint_options, policy_option
+
+
+@click.command("doctor")
+@endpoint_options
+@policy_option
+@click.option("--json", "as_json", is_flag=True, help="Print the checks as one JSON object.")
+def doctor_command(as_json: bool, **options: Any) -> None:
+    """Check the policy, endpoint, engine and image, and measure the isolation. Exits with 1 if a check fails."""
+    from mergen_sandbox.analysis.doctor import examine_installation
+    from mergen_sandbox.cli.terminal import command_context, say, say_table
+
+    with command_context(as_json=as_json) as progress:
+        checks = examine_installation(options, progress)
+    is_sound = all(check.passed is not False for check in checks)
+    if as_json:
+        rows = [asdict(check) | {"remedy": "" if check.passed else check.remedy} for check in checks]
+        print(json.dumps({"ok": is_sound, "checks": rows}))
+    else:
+        words = {True: "ok", False: "FAILED", None: "not tried"}
+        say_table(["check", "result", "found"], [[c.name, words[c.passed], c.detail] for c in checks])
+        for check in checks:
+            if not check.passed and check.remedy:
+                say(f"\n{check.name}: {check.remedy}")
+    sys.exit(0 if is_sound else 1)
+
+
+@click.command("prune")
+@click.argument("folders", nargs=-1, metavar="[FOLDER]...")
+@click.option("--dry-run", is_flag=True, help="Only say what would be deleted.")
+@policy_option
+def prune_command(folders: tuple[str, ...], dry_run: bool, **options: Any) -> None:
+    """Delete what the policy's retention no longer allows, from your runs in FOLDER (mergen-runs)."""
+    from mergen_sandbox.analysis.session import open_session
+    from mergen_sandbox.cli.terminal import command_context, say
+    from mergen_sandbox.errors import InputError
+    from mergen_sandbox.execution.inputs import RUNS_FOLDER
+    from mergen_sandbox.records.retention import find_expired, find_runs, prune
+    from mergen_sandbox.records.schema import Prunable
+    from mergen_sandbox.text import count_of
+
+    with command_context() as progress, open_session("prune", options, progress) as session:
+        parts: tuple[Prunable, ...] = ("results", "requests")
+        days = {part: session.policy.value(f"retention.{part}_days") for part in parts}
+        if set(days.values()) == {None}:
+            say("The policy sets no retention, so nothing is deleted.")
+            return
+        pruned = unreadable = 0
+        runs = [run for top in folders or [RUNS_FOLDER] for run in find_runs(Path(top))]
+        for run in runs:
+            try:
+                expired = find_expired(run, days)
+            except InputError as error:
+                say(f"Skipped: {error}", "red", stderr=True)
+                unreadable += 1
+                continue
+            if expired:
+                pruned += 1
+                say(f"{'Would delete' if dry_run else 'Deleting'} the {' and '.join(expired.parts)} of {run.path}")
+            if expired and not dry_run:
+                session.audit.write("pruned", run=expired.record.id, parts=" ".join(expired.parts))
+                prune(expired)
+        say(f"{pruned} of your {count_of(len(runs), 'run')} had expired.")
+    sys.exit(2 if unreadable else 0)

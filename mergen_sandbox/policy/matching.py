@@ -1,0 +1,33 @@
+"""How names and endpoints are compared with a policy's lists."""
+
+import re
+from collections.abc import Iterable
+from urllib.parse import urlsplit
+
+
+def matches(name: str, patterns: Iterable[str]) -> bool:
+    """Only * is special. So where `name` is itself a pattern, a match proves that it allows no more."""
+    return any(re.fullmatch(".*".join(map(re.escape, each.split("*"))), name, re.I | re.S) for each in patterns)
+
+
+def parse_endpoint(url: str) -> tuple[str, str, int, str] | None:
+    try:
+        parts = urlsplit(url)
+        port = parts.port or {"http": 80, "https": 443}[parts.scheme]
+    except (ValueError, KeyError):
+        return None
+    # Parsers disagree on the host of a URL with such characters.
+    if parts.scheme not in ("http", "https") or not parts.hostname or re.search(r"[@*\\\s]", url):
+        return None
+    return parts.scheme, parts.hostname, port, parts.path.rstrip("/")
+
+
+def endpoint_is_listed(url: str, allowed: list[str]) -> bool:
+    parsed = parse_endpoint(url)
+    return "*" in allowed or (parsed is not None and parsed in map(parse_endpoint, allowed))
+
+
+def image_is_listed(names: Iterable[str], image_id: str, allowed: list[str]) -> bool:
+    digits = image_id.removeprefix("sha256:")
+    ids = [each.removeprefix("sha256:") for each in allowed if re.fullmatch(r"(sha256:)?[0-9a-f]{12,64}", each)]
+    return any(matches(name, allowed) for name in names) or any(digits.startswith(each) for each in ids)

@@ -1,0 +1,97 @@
+"""Deletes the parts of run folders that have outlived their retention."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from mergen_sandbox.errors import InputError
+from mergen_sandbox.policy.classes import CLASS_MARKER
+from mergen_sandbox.records.folder import RunFolder
+from mergen_sandbox.records.report import write_report
+from mergen_sandbox.records.schema import Prunable, RunRecord
+
+_PARTS: dict[Prunable, tuple[str, ...]] = {
+    "results": (
+        *("outputs", "plots", "real", "output.txt", "transcript.json", "script.R", "placeholders.json"),
+        *("attempts/*/outputs", "attempts/*/plots", "attempts/*/transcript.json", "attempts/*/script.R"),
+    ),
+    "requests": (
+        "profile.json",
+        "attempts/*/request.json",
+        "attempts/*/reply.md",
+        "attempts/*/synthetic-transcript.json",
+    ),
+}
+# A run that has not ended may still be under way.
+_LONGEST_RUN = timedelta(days=31)
+
+
+@dataclass(frozen=True)
+class Expired:
+    folder: RunFolder
+    record: RunRecord
+    parts: list[Prunable]
+
+
+def find_runs(top: Path) -> Iterator[RunFolder]:
+    """Only the caller's own: in another user's folder, links could lead a privileged caller anywhere."""
+    if not top.is_dir():
+        raise InputError(f"{top} is not a folder.")
+    for path, subfolders, files in os.walk(top):
+        subfolders.sort()
+        if "run.json" in files and CLASS_MARKER in files:
+            subfolders.clear()
+            if Path(path).stat().st_uid == os.geteuid():
+                yield RunFolder(Path(path))
+
+
+def find_expired(folder: RunFolder, days: dict[Prunable, int | None]) -> Expired | None:
+    record = folder.load_record()
+    age = datetime.now(UTC) - record.started
+    if not (record.outcome or record.stopped_by) and age < _LONGEST_RUN:
+        return None
+    parts = [
+        part for part, limit in days.items() if limit is not None and age.days >= limit and part not in record.pruned
+    ]
+    return Expired(folder, record, parts) if parts else None
+
+
+def prune(expired: Expired) -> None:
+    """Only what a run wrote is deleted, so a user's own notes in the folder survive."""
+    folder, record = expired.folder, expired.record
+    for pattern in ("report.html", *(pattern for part in expired.parts for pattern in _PARTS[part])):
+        for path in folder.path.glob(pattern):
+            if path.parent.resolve().is_relative_to(folder.path.resolve()):
+                shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
+    record.pruned += expired.parts
+    if "results" in record.pruned:
+        _forget_results(record)
+    if "requests" in record.pruned:
+        for attempt in record.attempts:
+            attempt.prose = ""
+    folder.save_record(record)
+    if "results" not in record.pruned:
+        write_report(folder, record)
+    elif "requests" in record.pruned:
+        for each in [*folder.path.glob("attempts/*"), folder.path / "attempts"]:
+            with suppress(OSError):
+                each.rmdir()
+        if {path.name for path in folder.path.iterdir()} == {"run.json", CLASS_MARKER}:
+            shutil.rmtree(folder.path)
+
+
+def _forget_results(record: RunRecord) -> None:
+    """Errors, findings, file names and the question as it was typed can all hold data. Hashes stay."""
+    record.error = record.question = record.script_sha256 = None
+    record.findings, record.disclosure = [], []
+    record.stopped_by = record.stopped_by and "(deleted)"
+    for attempt in (*record.attempts, *record.real_runs):
+        attempt.error, attempt.findings = None, []
+    for output in record.outputs:
+        output.path = ""
+    for each in record.inputs:
+        each.path = each.name = ""

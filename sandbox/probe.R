@@ -1,0 +1,31 @@
+# Reports, as NAME=VALUE lines, what a script can reach. The controller defines `port`, where it
+# listens on the host's loopback, and mounts probe.txt, which anyone could write but for the mount.
+
+report <- function(name, value) cat(name, "=", paste(value, collapse = " "), "\n", sep = "")
+attempt <- function(action) {
+  worked <- tryCatch(suppressWarnings({ action; TRUE }), error = function(e) FALSE)
+  if (worked) "allowed" else "refused"
+}
+succeeds <- function(command) stopifnot(system(command, ignore.stderr = TRUE) == 0)
+first_number <- function(files) {
+  text <- vapply(Filter(file.exists, files), function(file) readLines(file)[1], "")
+  if (length(text) && text[1] != "max") as.numeric(text[1]) else Inf
+}
+
+report("interfaces", sort(trimws(sub(":.*", "", readLines("/proc/net/dev")[-(1:2)]))))
+report("host", attempt(close(socketConnection("127.0.0.1", port, timeout = 5))))
+report("root", attempt(cat("x", file = "/var/tmp/probe")))
+report("data", attempt(cat("x", file = "probe.txt")))
+report("unix_socket", attempt(succeeds("perl -e 'socket(my $s, 1, 1, 0) or exit 1'")))
+report("namespace", attempt(succeeds("unshare --user true")))
+report("environment", gsub("\n", " ", paste0(names(Sys.getenv()), "=", Sys.getenv())))
+
+status <- strsplit(readLines("/proc/self/status"), ":?\t")
+for (name in c("Uid", "CapBnd", "NoNewPrivs", "Seccomp")) {
+  report(name, c(Find(function(line) line[1] == name, status)[2], "ff")[1])
+}
+
+on_host <- 1024 * as.numeric(gsub("\\D", "", grep("^SwapTotal", readLines("/proc/meminfo"), value = TRUE)))
+version_1 <- vapply(paste0("/sys/fs/cgroup/memory/memory.", c("memsw.", ""), "limit_in_bytes"), first_number, 0)
+allowed <- min(first_number("/sys/fs/cgroup/memory.swap.max"), version_1[1] - version_1[2], na.rm = TRUE)
+report("swap", format(min(on_host, allowed), scientific = FALSE))
