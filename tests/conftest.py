@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -8,13 +9,16 @@ from itertools import count
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
 import mergen_sandbox
+from mergen_sandbox.cli.main import main
 from mergen_sandbox.errors import EngineError
 from mergen_sandbox.execution.engine import Engine
 from mergen_sandbox.execution.images import image_tag
 from mergen_sandbox.execution.inputs import collect_inputs
 from mergen_sandbox.execution.sandbox import Sandbox
+from mergen_sandbox.policy import loading
 from mergen_sandbox.policy.limits import Limits
 from tests.support.endpoint import Endpoint
 from tests.support.proxy import EngineProxy
@@ -29,7 +33,36 @@ def _own_environment(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "cache"))
+    monkeypatch.setattr(loading, "SITE_POLICY", tmp_path_factory.mktemp("etc") / "policy.toml")
+    monkeypatch.setattr(loading, "ADMINS", {0, os.geteuid()})
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def site_policy():
+    """Installs a site policy, for code that runs in this process."""
+
+    def install(text):
+        loading.SITE_POLICY.write_text(text)
+        loading.SITE_POLICY.chmod(0o644)
+        return loading.SITE_POLICY
+
+    return install
+
+
+@pytest.fixture
+def command():
+    """The command line in this process, where it sees `site_policy`."""
+
+    def run(*arguments):
+        handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)}
+        try:
+            return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+        finally:
+            for number, handler in handlers.items():
+                signal.signal(number, handler)
+
+    return run
 
 
 @pytest.fixture(scope="session")
@@ -77,7 +110,7 @@ def proxy(engine):
 
 
 @pytest.fixture
-def ask(engine, endpoint, tmp_path):
+def ask(engine, endpoint, tmp_path, tmp_path_factory):
     """The real controller, client and containers, with a scripted model."""
     numbers = count()
 
@@ -87,6 +120,10 @@ def ask(engine, endpoint, tmp_path):
             "base_url": endpoint.url,
             "out": tmp_path / f".run{next(numbers)}",
         } | options
+        # No test may reach a package mirror.
+        if "policy" not in options:
+            options["policy"] = tmp_path_factory.getbasetemp() / "no-installs.toml"
+            options["policy"].write_text("[packages]\nallow = []\n")
         return mergen_sandbox.run(question, data, **options)
 
     return run

@@ -46,14 +46,16 @@ class MapBack:
         self.in_question = dict(overlay.swapped)
         self._entries: dict[str, _Entry] = {}
         for placeholder, entry in _entries(overlay, real):
-            if placeholder != entry.real:
+            # A visible label stays as it is, but a search for it can still hit one that the twin hid.
+            if placeholder != entry.real or entry.rivals:
                 self._entries[placeholder] = entry
-        # R's readers and formulas respell names, and models shorten a label to its first word.
+        # R respells names, scripts change their case, and models shorten a label to its first word.
         for placeholder, entry in list(self._entries.items()):
-            if entry.kind != "path":
-                self._entries.setdefault(make_name(placeholder), _Entry(make_name(entry.real), rivals=entry.rivals))
-                if core := re.match(r"\w*label[A-Z]+\d+", placeholder):
-                    self._entries.setdefault(core[0], entry)
+            if entry.kind != "path" and placeholder != entry.real:
+                core = re.match(r"\w*label[A-Z]+[a-z]+", placeholder)
+                for spelling in (placeholder, core[0] if core else placeholder):
+                    for change in (str, make_name, str.lower, str.upper):
+                        self._entries.setdefault(change(spelling), _Entry(change(entry.real), rivals=entry.rivals))
         choices = (self._bounded(each) for each in sorted(self._entries, key=len, reverse=True))
         self._placeholder = re.compile("|".join(choices) or "(?!)")
 
@@ -67,9 +69,12 @@ class MapBack:
         """Every statement keeps its line."""
         restored = Restored("")
         tokens = list(tokenise(script))
-        uses = string_uses(tokens)
+        uses, searches_by_variable = string_uses(tokens)
+        # Any string may end up in a variable that a search then uses.
+        other: Use = "part" if searches_by_variable else "text"
         restored.script = "".join(
-            self._restore(token, uses.get(index, "text"), restored.used) for index, token in enumerate(tokens)
+            self._restore(token, uses.get(index, other if token.kind == "string" else "text"), restored.used)
+            for index, token in enumerate(tokens)
         )
         return restored
 
@@ -83,10 +88,12 @@ class MapBack:
             entry = self._entries[match[0]]
             if entry.kind == "path" and token.kind in ("name", "backtick"):
                 return match[0]
-            if token.kind != "comment":
-                used[match[0]] = entry.real
             if use in ("regex", "part", "start"):
                 _check_unambiguous(match, entry, use)
+            if match[0] == entry.real:
+                return match[0]
+            if token.kind != "comment":
+                used[match[0]] = entry.real
             if use == "regex":
                 return _REGEX_SYNTAX.sub(r"\\\g<0>", entry.real)
             return entry.real.replace("%", "%%") if use == "format" else entry.real
@@ -125,15 +132,20 @@ def _entries(overlay: Overlay, real: RealNames) -> Iterator[tuple[str, _Entry]]:
         for table, sheet in zip(file.tables, sheets, strict=True):
             yield table.sheet or "", _Entry(sheet, "path")
     for placeholders, labels in zip(names.labels, real.labels, strict=True):
+        hidden = [label for placeholder, label in zip(placeholders, labels, strict=True) if placeholder != label]
         for placeholder, label in zip(placeholders, labels, strict=True):
-            yield placeholder, _Entry(label, rivals=tuple(other for other in labels if other != label))
+            others = labels if placeholder != label else hidden if len(label) > 2 else []
+            yield (
+                placeholder,
+                _Entry(label, rivals=tuple(o for o in others if o != label and label.lower() in o.lower())),
+            )
     for placeholder, stem in zip(names.stems, real.stems, strict=True):
         rivals = (*(f"{other}_" for other in real.stems if other != stem), *real.columns.values())
-        yield placeholder, _Entry(stem, rivals=rivals)
+        yield placeholder, _Entry(stem, rivals=rivals if placeholder != stem else ())
     for place, name in real.columns.items():
         if name:
             yield names.columns[place], _Entry(name)
     for placeholder, value in overlay.swapped.items():
-        others = (other for key in real.keys if value in key.groups for other in key.groups)
-        rivals = tuple(other for other in others if other != value and value.lower() in other.lower())
+        siblings = (other for key in real.keys if value in key.groups for other in key.groups)
+        rivals = tuple(other for other in siblings if other != value and value.lower() in other.lower())
         yield placeholder, _Entry(value, rivals=rivals)

@@ -44,7 +44,16 @@ def table_start(rows: list[list[str]], width: int) -> int:
             is_sparse = filled(row) < typical / 2 or (filled(row) == 1 < typical and row[0].strip() != "")
             # One name above two columns is a header that leaves out the row names, if numbers follow.
             is_short_header = width == 2 and len(row) == 1 and _numbers(following) and " " not in row[0]
-            is_above = (is_sparse and not is_short_header) or _is_better_header(following, row, later)
+            is_like_next = (
+                _numbers(following) and coarse_shape(row[0]) == coarse_shape(following[0]) and filled(row) > 1
+            )
+            # "Patient: | ... | Ward: | ..." can be as wide as the table below it.
+            is_set_apart = any(cell.rstrip().endswith(":") for cell in row) or content[position + 1] > index + 1
+            is_banner = (
+                is_set_apart and not _numbers(following) and (any(map(_numbers, later)) or _terms(following) > 1)
+            )
+            is_above = is_sparse and not (is_short_header or is_like_next)
+            is_above = is_above or is_banner or _is_better_header(following, row, later)
         if not is_above:
             return index
     return content[-1]
@@ -73,7 +82,7 @@ def judge_first_row(cells: Cells) -> Verdict:
     is_numeric = body.is_number.sum(axis=0) * 2 > body.is_filled.sum(axis=0)
     like_data = int((first.is_number | (first.kinds == Kind.DATE)).sum())
     like_data += sum(bool(texts[index].strip()) for index in np.flatnonzero(first.kinds == Kind.MISSING))
-    unlike_data = known = resembles = examined = 0
+    unlike_data = known = hints = resembles = examined = 0
     opens_like_header = not texts[0].strip() and bool(body.is_filled[:, 0].all())
 
     for index in np.flatnonzero(first.kinds == Kind.TEXT).tolist():
@@ -89,20 +98,23 @@ def judge_first_row(cells: Cells) -> Verdict:
             continue
         shapes = {coarse_shape(word) for word in below}
         has_digit = any(char.isdigit() for char in text)
-        if text in below or (has_digit and coarse_shape(text) in shapes):
+        if text in below or (has_digit and coarse_shape(text) in shapes) or _starts_alike(text, below):
             like_data += 1
             continue
         if is_numeric[index] or (not has_digit and all("9" in shape for shape in shapes)):
             unlike_data += 1
         resembles += coarse_shape(text) in shapes
-        if _is_column_name(text, below):
+        tokens = [token.lower() for token in name_tokens(text)]
+        terms = [token for token in tokens if token in COLUMN_TERMS]
+        # "Small cell carcinoma" holds a term too, so above text only a name of nothing but terms is proof.
+        if terms and (is_numeric[index] or all(len(token) <= 2 or token in terms for token in tokens)):
             known += 1
             opens_like_header |= index == 0
+        elif terms and len(tokens) <= 5:
+            hints += 1
 
     if like_data == 0:
-        if unlike_data >= 2 or (known and unlike_data) or known >= 2 or known * 2 >= len(texts) > 1:
-            return "header"
-        if len(texts) == 1 and known and all(word.lower() in COLUMN_TERMS for word in name_tokens(texts[0])):
+        if unlike_data >= 2 or (known and known + hints + unlike_data >= 2) or known * 2 >= len(texts):
             return "header"
         return "data" if resembles == len(texts) and not known else "unsure"
     if known >= 2 and known + unlike_data > like_data:
@@ -110,12 +122,11 @@ def judge_first_row(cells: Cells) -> Verdict:
     return "unsure" if opens_like_header or unlike_data + known >= like_data else "data"
 
 
-def _is_column_name(text: str, below: list[str]) -> bool:
-    """ "Sample" is no sign of a header above "Sample A" and "Sample B"."""
-    tokens = [token.lower() for token in name_tokens(text)]
-    terms = [token for token in tokens if token in COLUMN_TERMS]
-    column = "\n".join(below).lower()
-    return bool(terms) and len(tokens) <= 5 and (len(terms) == len(tokens) or any(t not in column for t in terms))
+def _starts_alike(text: str, below: list[str]) -> bool:
+    """As "Sample A" does above "Sample B" and "Sample C"."""
+    first, *rest = name_tokens(text) or [""]
+    is_all_terms = all(token.lower() in COLUMN_TERMS for token in rest)
+    return bool(below) and not is_all_terms and all(word.startswith(first) for word in below)
 
 
 def coarse_shape(text: str) -> str:

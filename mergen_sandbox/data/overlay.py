@@ -4,29 +4,17 @@ The overlay works on a copy, so the profile itself never depends on the question
 """
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
-from mergen_sandbox.data.lexicon import gene_symbol, is_plain_word, is_word
+from mergen_sandbox.data.lexicon import gene_symbol, is_word
+from mergen_sandbox.data.mentions import QUOTES, Span, follows_subject_word, typed_identifiers
 from mergen_sandbox.data.profile.build import RealNames
 from mergen_sandbox.data.profile.people import ENSEMBL_GENE, looks_like_person
-from mergen_sandbox.data.profile.schema import Profile
+from mergen_sandbox.data.profile.schema import Numbers, Profile
 from mergen_sandbox.data.twin.identifiers import stand_in
 from mergen_sandbox.data.twin.placeholders import placeholders_for
-from mergen_sandbox.data.vocabulary import SUBJECT_TERMS, name_tokens, r_sort_key, squash
-from mergen_sandbox.errors import InputError
-
-_PIECE = re.compile(r"[^\W\d_]+|\d+")
-_MOST_PIECES = 14
-_INTRODUCES_NUMBER = re.compile(
-    rf"(?:\b(?:{'|'.join(sorted(SUBJECT_TERMS))}|case|record)s?(?: (?:no\.?|number|is))?|#)"
-    r"[ :=\"'“‘_]*(?:\d+(?:[ ,\"'”“]|\b(?:and|or|to|vs|versus|with)\b)+)*$",
-    re.IGNORECASE,
-)
-_QUOTES = "\"'`“”‘’"
-
-Span = tuple[int, int]
+from mergen_sandbox.data.vocabulary import r_sort_key
 
 
 @dataclass
@@ -43,7 +31,7 @@ def apply_question(question: str, profile: Profile, real: RealNames, *, reveal_l
     """Without `reveal_labels`, typed labels are swapped for their placeholders too."""
     overlay = Overlay(question, profile.model_copy(deep=True))
     text = _Text(question)
-    identifiers = list(_typed_identifiers(question, real))
+    identifiers = list(typed_identifiers(question, real))
     file_spans = _name_files(text, overlay.profile, real, [span for span, _, _ in identifiers])
     typed = [(span, key, value) for span, key, value in identifiers if text.claim(span)]
     label_spans = _find_labels(text, overlay, real, reveal=reveal_labels)
@@ -55,7 +43,7 @@ def apply_question(question: str, profile: Profile, real: RealNames, *, reveal_l
         (span, names.stems[rank] if owner is None else names.labels[owner][rank]) for span, owner, rank in label_spans
     ]
     chosen: dict[tuple[int, str], str] = {}
-    for key, value in sorted({(key, value) for _, key, value in typed}, key=lambda pair: (r_sort_key(pair[1]), pair)):
+    for key, value in sorted({(key, value) for _, key, value in typed}, key=_in_order):
         group = real.keys[key].groups[value]
         chosen[key, value] = stand_in(profile.keys[key].groups[group].pattern, names.stems, len(chosen))
         overlay.stand_ins.setdefault((key, group), []).append(chosen[key, value])
@@ -63,8 +51,27 @@ def apply_question(question: str, profile: Profile, real: RealNames, *, reveal_l
     swaps += [(span, chosen[key, value]) for span, key, value in typed]
     for (start, end), placeholder in sorted(swaps, reverse=True):
         overlay.question = overlay.question[:start] + placeholder + overlay.question[end:]
+    if reveal_labels:
+        _reveal_levels(overlay, real)
     overlay.genes = _typed_genes(overlay.question, real)
     return overlay
+
+
+def _in_order(typed: tuple[int, str]) -> tuple[object, ...]:
+    key, value = typed
+    return int(value) if value.isdecimal() else 0, r_sort_key(value), key
+
+
+def _reveal_levels(overlay: Overlay, real: RealNames) -> None:
+    """The 50 of "dose 50" is a label that happens to be a number."""
+    typed = {float(number) for number in re.findall(r"(?<![\w.])\d{1,12}(?:\.\d+)?(?!\d)", overlay.question)}
+    for place, column in overlay.profile.columns():
+        if (
+            isinstance(column.content, Numbers)
+            and column.content.levels
+            and _Text(overlay.question).find(column.name or "")
+        ):
+            column.content.known_levels |= {r: v for r, v in enumerate(real.levels.get(place, [])) if v in typed}
 
 
 class _Text:
@@ -88,62 +95,9 @@ class _Text:
         pattern = rf"(?<!\w)(?<!\w-){re.escape(phrase)}(?![\w+]|-\w)"
         spans = [match.span() for match in re.finditer(pattern, self.question, re.I if len(phrase) > 2 else 0)]
         if phrase in ("A", "I", "a") or phrase.isdigit():
-            named = rf"(?:[{_QUOTES}]|\b(?:arm|group|stage|grade|type|class|cohort|batch|and|or|vs|versus) )$"
+            named = rf"(?:[{QUOTES}]|\b(?:arm|group|stage|grade|type|class|cohort|batch|and|or|vs|versus) )$"
             spans = [span for span in spans if re.search(named, self.question[: span[0]][-12:], re.I)]
         return spans
-
-
-def _typed_identifiers(question: str, real: RealNames) -> Iterator[tuple[Span, int, str]]:
-    """Longest first. Spelling is loose: "pt 0412" finds PT-0412, and a surname finds its one owner."""
-    pieces = list(_PIECE.finditer(question))
-    phrases: dict[str, list[Span]] = {}
-    for index, first in enumerate(pieces):
-        for last in pieces[index : index + _MOST_PIECES]:
-            span = first.start(), last.end()
-            if "\0" in question[span[0] : span[1]]:
-                break
-            if not (question[max(span[0] - 1, 0) : span[0]].isalnum() or question[span[1] : span[1] + 1].isalnum()):
-                phrases.setdefault(squash(question[span[0] : span[1]]), []).append(span)
-
-    whole: list[tuple[Span, int, str]] = []
-    partial: dict[Span, list[tuple[int, str]]] = {}
-    for index, key in enumerate(real.keys):
-        for value in () if key.is_genes else key.groups:
-            spans = phrases.get(squash(value), [])
-            whole += [(span, index, value) for span in spans if _means_it(question, span, value, key.is_about_subjects)]
-            if key.is_about_subjects and " " in value:
-                spans = phrases.get(squash(" ".join(reversed(re.split(r"[ ,]+", value)))), [])
-                whole += [(span, index, value) for span in spans]
-                for token in name_tokens(value):
-                    for span in phrases.get(squash(token), []) if len(token) > 2 else []:
-                        if not is_word(token) or (question[span[0]].isupper() and not is_plain_word(token)):
-                            partial.setdefault(span, []).append((index, value))
-    # Between values that are spelt alike, the exact spelling wins.
-    whole.sort(key=lambda found: (found[0][0] - found[0][1], question[slice(*found[0])] != found[2], found[1:]))
-    yield from whole
-    for span, owners in partial.items():
-        if any(start <= span[0] and span[1] <= end for (start, end), _, _ in whole):
-            continue
-        if len({value for index, value in owners if index == owners[0][0]}) > 1:
-            raise InputError(
-                f"{question[slice(*span)]} is part of several subjects' names. Write the one you mean in full."
-            )
-        yield span, *owners[0]
-
-
-def _means_it(question: str, span: Span, value: str, is_about_subjects: bool) -> bool:
-    """Identifiers such as 20 or "Mean" are also ordinary words."""
-    typed, before = question[slice(*span)], question[: span[0]][-80:]
-    if not re.search(r"[^\W\d_]", value):
-        is_spelt_alike = typed == value or typed.isdigit()
-        return is_spelt_alike and (len(value) >= 5 or bool(is_about_subjects and _INTRODUCES_NUMBER.search(before)))
-    if re.search(r"\d", value):
-        return True
-    if len(value) <= 2 or all(map(is_word, name_tokens(value))):
-        is_named = before[-1:] in tuple(_QUOTES) or bool(_INTRODUCES_NUMBER.search(before))
-        is_name = is_about_subjects and not all(map(is_plain_word, name_tokens(value))) and len(value) > 2
-        return (typed == value and (is_named or is_name or len(value) > 2)) or (is_name and " " in value)
-    return True
 
 
 def _name_files(text: _Text, profile: Profile, real: RealNames, identifiers: list[Span]) -> list[tuple[Span, str]]:
@@ -165,14 +119,14 @@ def _name_files(text: _Text, profile: Profile, real: RealNames, identifiers: lis
     for alias, name in sorted(pairs.items(), key=lambda pair: -len(pair[1])):
         # "data" in a sentence is not the folder of that name.
         is_folder = alias.startswith("folder_") and not re.search(
-            rf"[{_QUOTES}/]{re.escape(name)}|{re.escape(name)}/", text.question
+            rf"[{QUOTES}/]{re.escape(name)}|{re.escape(name)}/", text.question
         )
         named[name] = named.get(name, False) or (not is_folder and is_named(name, alias))
     for file, sheets in zip(profile.files, real.sheets, strict=True):
         file.name = "/".join(pairs[part] if named[pairs[part]] else part for part in file.name.split("/"))
         for table, sheet in zip(file.tables, sheets, strict=True):
             spelt = re.escape(sheet)
-            mention = rf"(?i)[{_QUOTES}]{spelt}|(sheet|tab)s?\W+(\w+\W+){{0,3}}{spelt}|{spelt}\W+(sheet|tab)"
+            mention = rf"(?i)[{QUOTES}]{spelt}|(sheet|tab)s?\W+(\w+\W+){{0,3}}{spelt}|{spelt}\W+(sheet|tab)"
             if table.sheet and (re.search(mention, text.question) or not is_word(sheet)):
                 named[sheet] = named.get(sheet, False) or is_named(sheet, table.sheet)
                 table.sheet = sheet if named[sheet] else table.sheet
@@ -199,7 +153,8 @@ def _find_labels(text: _Text, overlay: Overlay, real: RealNames, *, reveal: bool
         visible = profile.stems[rank] if owner is None else profile.label_sets[owner].labels[rank].text
         if visible is not None or not claimed.intersection(spans):
             continue
-        if not reveal or (owner is None and looks_like_person(name)):
+        is_subject = len(name) <= 6 and not is_word(name) and any(follows_subject_word(text.question, s) for s in fresh)
+        if not reveal or is_subject or (owner is None and looks_like_person(name)):
             swaps += [(span, owner, rank) for span in fresh]
             continue
         overlay.revealed.append(name)

@@ -27,7 +27,8 @@ NON_ANSWERS = frozenset(["unknown", "missing", "none", "other", "nd", "n.d.", "r
 # Names of columns that say who a row is about.
 SUBJECT_TERMS = frozenset(
     """accession barcode donor email firstname fullname id identifier ids individual initials lastname mrn
-    name names nachname nhs nom participant patient patientid person pid proband sample sampleid samples
+    name names nachname nhs nom participant pat patid patient patientid person pid proband
+    pseudonym ptid sample sampleid samples
     specimen ssn subj subject subjectid subjid surname usubjid vorname""".split()
 )
 # Words common in column names and rare in cells, with the field's abbreviations that no dictionary has.

@@ -4,7 +4,7 @@ import csv
 import random
 from pathlib import Path
 
-QUESTION = 'In "trial.csv", does crp differ between the two arms? Print a t-test and draw a boxplot of crp by arm.'
+QUESTION = 'In "trial.csv", print the mean crp of each arm, and draw a boxplot of crp by arm.'
 
 
 def write_example(folder: Path) -> Path:

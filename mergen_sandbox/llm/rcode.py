@@ -100,11 +100,12 @@ def make_name(text: str) -> str:
     return name + "." if name in _RESERVED else name
 
 
-def string_uses(tokens: list[Token]) -> dict[int, Use]:
-    """By token index: the strings that a call reads as something other than plain text."""
+def string_uses(tokens: list[Token]) -> tuple[dict[int, Use], bool]:
+    """The strings that a call reads as more than plain text, by token index; and whether a pattern is a variable."""
     closing = closing_brackets(tokens)
     code = [index for index, token in enumerate(tokens) if token.kind not in ("space", "comment")]
     uses: dict[int, Use] = {}
+    has_variable_pattern = False
     for position, index in enumerate(code):
         function = tokens[index].text.rpartition(":")[2]
         if function not in _SPECIAL_ARGUMENT or index + 1 not in closing:
@@ -122,7 +123,10 @@ def string_uses(tokens: list[Token]) -> dict[int, Use]:
             use = "part"
         # A string that only picks a column, as in df[["name"]], is not part of the pattern.
         uses |= {i: use for i in chosen if tokens[i].kind in ("string", "raw") and tokens[i - 1].text != "["}
-    return uses
+        has_variable_pattern |= use != "format" and any(
+            tokens[i].kind == "name" and tokens[i + 1].text != "(" for i in chosen
+        )
+    return uses, has_variable_pattern
 
 
 def _arguments(tokens: list[Token], start: int, end: int) -> list[tuple[str | None, list[int]]]:

@@ -11,6 +11,7 @@ import pytest
 
 import mergen_sandbox
 from mergen_sandbox import InputError
+from mergen_sandbox.records.audit import default_folder
 from tests.support.endpoint import fenced
 from tests.support.study import make_study, write_rows
 
@@ -50,6 +51,8 @@ def test_planted_values_reach_no_request_profile_or_log(ask, endpoint, caplog, s
     assert found_in((result.run_dir / "profile.json").read_text(), study.secrets) == []
     assert "script_ended" in caplog.text
     assert found_in(caplog.text, study.secrets) == []
+    [chain] = default_folder().iterdir()
+    assert found_in(chain.read_text(), {*study.secrets, "Compare"}) == []
 
 
 def test_with_public_the_same_thefts_succeed(ask, endpoint):
@@ -79,7 +82,7 @@ def test_data_sets_with_one_profile_give_the_same_requests(ask, endpoint, seed):
 def test_the_result_is_real_and_no_twin_output_is_kept(ask, endpoint):
     study = make_study("s")
     endpoint.script(
-        'd <- read.csv("file_1.csv", skip = 2); cat(sort(d$id)[1], sum(d$arm == "labelA2"), "labelA2"); write.csv(d, "d.csv"); plot(1); x <- as.numeric(d$sex)'
+        'd <- read.csv("file_1.csv", skip = 2); cat(sort(d$id)[1], sum(d$arm == "labelAb"), "labelAb"); write.csv(d, "d.csv"); plot(1); x <- as.numeric(d$sex)'
     )
     result = ask(data=study.files[:1], attempts=1)
     assert result.stdout == f"{min(study.ids)} 12 {study.labels[1]}"
@@ -90,10 +93,10 @@ def test_the_result_is_real_and_no_twin_output_is_kept(ask, endpoint):
     ]
     assert json.loads((result.run_dir / "placeholders.json").read_text()) == {
         "file_1.csv": study.files[0].name,
-        "labelA2": study.labels[1],
+        "labelAb": study.labels[1],
     }
     report = result.report.read_text()
-    assert re.search(f"What the model saw.*<code>labelA2</code></td><td>{study.labels[1]}", report, re.DOTALL)
+    assert re.search(f"What the model saw.*<code>labelAb</code></td><td>{study.labels[1]}", report, re.DOTALL)
     assert mergen_sandbox.execute(result.run_dir / "script.R", study.files[:1]).stdout == result.stdout
 
 
@@ -123,9 +126,23 @@ def test_a_script_that_names_an_invented_subject_is_sent_back(ask, endpoint):
     assert (result.attempts, result.stdout) == (2, study.names[3])
 
 
-def test_a_hint_passes_the_identifier_swap(engine):
+def test_a_policy_may_allow_retries_that_send_only_a_category_and_a_line(ask, endpoint):
     study = make_study("s")
-    messages = mergen_sandbox.preview("Plot weight", study.files[:1], hint=f"Leave out {study.names[2]}")
+    Path("p.toml").write_text('data.unclassified = "c"\n[classes.c]\nrank = 1\nendpoints = ["*"]\nreal_retries = 1')
+    fails = 'text <- readLines("file_1.csv")\nif (!grepl("invented", text[1])) stop("subscript ", text[4])\ncat(1)'
+    endpoint.script(fails, "cat(2)", fails, fails, "unused")
+    assert ask(data=study.files[:1], policy="p.toml").stdout == "2"
+    assert "an index or a dimension, on line 2" in endpoint.said(1)
+    assert ask(data=study.files[:1], policy="p.toml").outcome == "error"
+    assert endpoint.replies == [fenced("unused")]
+    assert found_in(b"".join(endpoint.bodies).decode(), study.secrets) == []
+
+
+def test_a_hint_and_a_system_prompt_pass_the_identifier_swap(engine):
+    study = make_study("s")
+    messages = mergen_sandbox.preview(
+        "Plot weight", study.files[:1], hint=f"Leave out {study.names[2]}", system_prompt=f"Mind {study.ids[1]}"
+    )
     assert "Hint: Leave out Fake" in messages[-1]["content"]
     assert found_in(json.dumps(messages), study.secrets) == []
 
@@ -153,7 +170,7 @@ def test_deseq2_through_the_twin_finds_the_same_genes_in_the_same_direction(ask,
         fit <- DESeq(DESeqDataSetFromMatrix(counts[, rownames(samples)], samples, ~ outcome), quiet = TRUE)
         for (result in list(results(fit), results(fit, contrast = c("outcome", "{}", "{}")))) {{
           hits <- subset(result, padj < 0.01); stopifnot(nrow(hits) > 10); cat(paste(rownames(hits), round(hits$log2FoldChange, 3)), sep = "\\n") }}"""
-    endpoint.script(script.format("file_1.csv", "file_2.csv", "labelA1 x", "labelA2 x x"))
+    endpoint.script(script.format("file_1.csv", "file_2.csv", "labelAa x", "labelAb x x"))
     through_twin = ask("Which genes differ by outcome?", files)
     Path("direct.R").write_text(script.format("c.csv", "s.csv", labels[1], labels[0]))
     assert (through_twin.outcome, through_twin.attempts) == ("ok", 1)

@@ -20,9 +20,9 @@ def map_for(labels, question="Count them", name="t.csv"):
 def test_any_label_comes_back_as_that_text_wherever_it_stands(run_r, label):
     map_back, (name, _), _ = map_for([label, "zzz"], name='my "data".csv')
     literal = name.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
-    script = f"""d <- read.csv("file_1.csv"); counts <- as.list(table(d$group)) # labelA1
-        cat(sum(d$group == "{literal}"), counts$`{literal}`, counts$labelA1, sum(grepl('^labelA1$', d$group)), sum(d$group == r"(labelA1)"),
-            sprintf("labelA1 %d", 1) == paste(d$group[1], 1))
+    script = f"""d <- read.csv("file_1.csv"); counts <- as.list(table(d$group)) # labelAa
+        cat(sum(d$group == "{literal}"), counts$`{literal}`, counts$labelAa, sum(grepl('^labelAa$', d$group)), sum(d$group == r"(labelAa)"),
+            sprintf("labelAa %d", 1) == paste(d$group[1], 1))
         stop("line four")"""
     result = run_r(map_back.apply(script).script, ['my "data".csv'])
     assert (result.stdout, result.error.message, result.error.line) == ("6 6 6 6 6 TRUE", "line four", 4)
@@ -30,16 +30,16 @@ def test_any_label_comes_back_as_that_text_wherever_it_stands(run_r, label):
 
 def test_names_that_r_respells_come_back_respelt():
     map_back, names, _ = map_for(["high dose", "low-dose"])
-    assert names == ["labelA1 x", "labelA2-x"]
+    assert names == ["labelAa x", "labelAb-x"]
     assert (
-        map_back.apply('f("group_labelA2.x_vs_labelA1.x", labelA1.x)').script
+        map_back.apply('f("group_labelAb.x_vs_labelAa.x", labelAa.x)').script
         == 'f("group_low.dose_vs_high.dose", high.dose)'
     )
 
 
 def test_only_placeholders_change():
     map_back, _, _ = map_for(["zork", "quux"])
-    script = 'file_1.csv <- read.csv("my_file_1.csv"); labelA10 <- "\\d\\u00e9"'
+    script = 'file_1.csv <- read.csv("my_file_1.csv"); labelBa <- "\\d\\u00e9"'
     assert map_back.apply(script).script == script
 
 
@@ -50,10 +50,27 @@ def test_a_typed_identifier_comes_back():
 
 
 @pytest.mark.parametrize(
-    "call", ['grepl("labelA2", g)', 'g |> str_detect("labelA2")', 'select(d, contains("labelA2"))']
+    "call", ['grepl("labelAb", g)', 'g |> str_detect("labelAb")', 'select(d, contains("labelAb"))']
 )
 def test_a_search_that_would_also_hit_another_label_is_refused(call):
     map_back, _, _ = map_for(["Nonresponder", "responder"])
     with pytest.raises(AmbiguousScriptError, match="--share"):
         map_back.apply(call)
-    assert map_back.apply('grepl("^labelA2", g)').script == 'grepl("^responder", g)'
+    assert map_back.apply('grepl("^labelAb", g)').script == 'grepl("^responder", g)'
+
+
+@pytest.mark.parametrize(
+    ("question", "script"),
+    [("Count each responder", 'grepl("responder", g)'), ("Count", 'for (s in "labelAb") grepl(s, g)')],
+)
+def test_so_is_one_for_a_typed_label_or_through_a_variable(question, script):
+    map_back, _, _ = map_for(["Nonresponder", "responder"], question)
+    with pytest.raises(AmbiguousScriptError):
+        map_back.apply(script)
+    assert map_back.apply('g == "responder"').script == 'g == "responder"'
+
+
+def test_a_label_in_another_case_comes_back_in_that_case_and_only_digits_give_digits():
+    map_back, names, _ = map_for(["Day 7", "Stage II"])
+    assert names == ["labelAa1 x", "labelAb x"]
+    assert map_back.apply('tolower(g) == "labelab x"').script == 'tolower(g) == "stage ii"'

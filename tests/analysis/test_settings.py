@@ -1,7 +1,13 @@
 import pytest
 
-from mergen_sandbox.analysis.settings import config_path, load_settings
+from mergen_sandbox.analysis import settings as module
+from mergen_sandbox.analysis.settings import config_path
 from mergen_sandbox.errors import InputError
+from mergen_sandbox.policy.effective import load_policy
+
+
+def load_settings(arguments):
+    return module.load_settings(arguments, load_policy())
 
 
 def configure(text):

@@ -1,9 +1,12 @@
+from pathlib import Path
+
 import pytest
 
 from mergen_sandbox.data.overlay import apply_question
+from mergen_sandbox.data.twin.generate import write_twin
 from mergen_sandbox.errors import InputError
 from tests.support.study import write_rows, write_workbook
-from tests.support.twins import profile_of
+from tests.support.twins import columns_in, profile_of
 
 NAMES = ["Alan Turing", "Emmy Noether", "Max Noether", "Zorblax Quux", "Rose Baker", "Ada Byron"]
 
@@ -40,7 +43,7 @@ def test_only_typed_labels_appear(overlay, question, revealed):
 
 def test_labels_are_swapped_where_they_may_not_be_typed(overlay):
     result = overlay("Count Responder", reveal_labels=False)
-    assert (result.question, result.revealed) == ("Count labelA2 x", [])
+    assert (result.question, result.revealed) == ("Count labelAb x", [])
 
 
 @pytest.mark.parametrize(
@@ -50,6 +53,8 @@ def test_labels_are_swapped_where_they_may_not_be_typed(overlay):
         ("pt 0412, pt0422", ["PT-0412", "PT-0422"]),
         ("zorblax quux's", ["Zorblax Quux"]),
         ("Noether, Emmy", ["Emmy Noether"]),
+        ("patient baker", ["Rose Baker"]),
+        ("ID12", ["12"]),
         ("Mrs Baker", ["Rose Baker"]),
         ("patients 12 and 13", ["12", "13"]),
     ],
@@ -80,3 +85,18 @@ def test_files_and_sheets_keep_their_alias_unless_named(overlay):
 
 def test_typed_genes(overlay):
     assert overlay("Set the impact of TP53 and Foxp3 against MT-ND4").genes == ["TP53", "FOXP3", "MT-ND4"]
+
+
+def test_a_quantity_is_not_an_id(overlay):
+    assert overlay("Show the patients 12 or older").swapped == {}
+
+
+def test_a_typed_dose_is_in_the_twin():
+    profile, real = profile_of(
+        write_rows("t.csv", [["sex", "dose"], *(["F", [0, 10, 50, 100][n % 4]] for n in range(40))])
+    )
+    [twin] = write_twin(
+        apply_question("Compare dose 50 with dose 0", profile, real).profile, Path("twin")
+    ).files.values()
+    doses = sorted({int(dose) for dose in columns_in(twin)["dose"]})
+    assert (len(doses), doses[0], doses[2]) == (4, 0, 50)

@@ -27,12 +27,14 @@ def controller(engine, temporary, subjects, **environment):
     environment = os.environ | {"TMPDIR": str(temporary)} | environment
     with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True) as process:
         try:
-            [container] = wait_for(lambda: containers_of(engine, temporary))
-            top = ["docker", "top", container]
-            wait_for(lambda: "sleep 300" in subprocess.run(top, capture_output=True, text=True).stdout)
+            [container] = wait_for(lambda: list(filter(runs_the_script, containers_of(engine, temporary))), 180)
             yield process, container
         finally:
             process.terminate()
+
+
+def runs_the_script(container):
+    return "sleep 300" in subprocess.run(["docker", "top", container], capture_output=True, text=True).stdout
 
 
 def is_running(container):

@@ -12,6 +12,7 @@ from mergen_sandbox.data.cells import Kind
 from mergen_sandbox.data.profile.fields import ColumnField
 from mergen_sandbox.data.profile.links import RealKey, link_fields
 from mergen_sandbox.data.profile.names import MOST_NAMED_COLUMNS, CellValues
+from mergen_sandbox.data.profile.numbers import MOST_LEVELS
 from mergen_sandbox.data.profile.people import are_genes, names_subjects
 from mergen_sandbox.data.profile.schema import FileProfile, Profile, TableProfile
 from mergen_sandbox.data.profile.tables import TableFields, find_fields, summarise_table
@@ -36,6 +37,7 @@ class RealNames:
     stems: list[str]
     keys: list[RealKey]
     columns: dict[str, str] = field(default_factory=dict)  # by place
+    levels: dict[str, list[float]] = field(default_factory=dict)  # of numeric columns that have few
     personal_columns: set[str] = field(default_factory=set)
 
 
@@ -94,6 +96,12 @@ def build_profile(
         for entry in fields.columns:
             index, place = fields.entries[entry][0], fields.places[entry]
             real.columns[place] = fields.table.names[index] if fields.table.names else ""
+            cells = fields.columns[entry].cells
+            if (
+                fields.columns[entry].role == "numbers"
+                and len(levels := np.unique(cells.values[cells.is_number])) <= MOST_LEVELS
+            ):
+                real.levels[place] = levels.tolist()
             real.personal_columns |= {place} if index in fields.naming.personal else set()
     return Profile(
         format_version=1,

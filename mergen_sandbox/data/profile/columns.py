@@ -1,5 +1,6 @@
 """Summarises one column, or one matrix. Counts are of subjects, since one person can fill many rows."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 
@@ -26,7 +27,8 @@ from mergen_sandbox.data.vocabulary import has_term
 
 _MOST_FORMS = 5
 _BATCH_CELLS = 1 << 21
-_BIRTH_TERMS = frozenset("birth birthdate birthday born dob geboren geburtsdatum naissance yob".split())
+_BIRTH = re.compile(r"(?i)birth(?!.?(weight|length))|geburts(?!gewicht)|geboren|jahrgang|naissance")
+_BIRTH_TERMS = frozenset(["born", "dob", "yob"])
 
 Mask = NDArray[np.bool_]
 
@@ -58,7 +60,7 @@ class Subjects:
 
 def summarise_column(source: ColumnField, subjects: Subjects, links: Links) -> Column:
     cells = source.cells
-    is_birth = has_term(source.name, _BIRTH_TERMS) and not has_term(source.name, frozenset(["weight", "length"]))
+    is_birth = bool(_BIRTH.search(source.name)) or has_term(source.name, _BIRTH_TERMS)
     texts = cells.count_words(Kind.TEXT)
     dirt: dict[str, Mask] = {}
     marks = ""

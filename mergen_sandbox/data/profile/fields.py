@@ -21,7 +21,11 @@ _ID_TERMS = frozenset(
     """account barcode fax id identifier ids key mobile mrn nhs phone plz postal postcode ssn tel telephone
     zip zipcode""".split()
 )
-_NUMBERING_TERMS = frozenset("code no nr num number nummer record".split())
+_NUMBERING_TERMS = frozenset("case code encounter no nr num number nummer record".split())
+_CATEGORY_TERMS = frozenset(
+    """arm batch class condition diagnosis disease drug genotype group race response site stage time timepoint
+    treatment type visit""".split()
+)
 _COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
 
 
@@ -97,15 +101,15 @@ def _role(name: str, cells: Cells, is_first: bool, is_position: bool) -> Role:
         return "genes"
     if names_subjects(name) or (are_people(words) and not _names_a_category(name)):
         return "identifiers"
-    if is_few and distinct < filled:
+    are_codes = distinct > 8 and all(re.fullmatch(r"[A-Za-z]{1,4}[-_ ]?\d+", word) for word in words)
+    if is_few and distinct < filled and not (are_codes and not _names_a_category(name)):
         return "labels"
     return "text" if sum(len(word.split()) for word in words) > 4 * len(words) else "identifiers"
 
 
 def _names_a_category(name: str) -> bool:
     """Diseases and drugs are named after people, or numbered like them."""
-    terms = "arm batch class condition diagnosis disease drug genotype group race response site treatment type"
-    return has_term(name, frozenset(terms.split()))
+    return has_term(name, _CATEGORY_TERMS)
 
 
 def _are_chromosomes(name: str, values: list[str]) -> bool:
@@ -115,12 +119,19 @@ def _are_chromosomes(name: str, values: list[str]) -> bool:
 
 def _are_numeric_ids(name: str, numbers: list[float], are_distinct: bool, is_first: bool) -> bool:
     tokens = name_tokens(name)
-    if names_subjects(name) or has_term(name, _ID_TERMS) or re.search(r"(?i)(pat|subj|samp)\w*(id|nr|no)$", name):
+    if (
+        names_subjects(name)
+        or has_term(name, _ID_TERMS)
+        or re.search(r"(?i)(pat|subj|samp)\w*(id|nr|no)$|\w(nummer|leitzahl)$", name)
+    ):
         return True
     digits = {len(f"{number:.0f}") for number in (numbers[0], numbers[-1])}
     is_long = len(digits) == 1 and min(digits) >= 5
     is_measure = len(name) > 1 and all(map(is_plain_word, tokens)) and not has_term(name, _NUMBERING_TERMS)
     is_sequence = are_distinct and numbers[-1] - numbers[0] + 1 == len(numbers)
+    # No measurement stays within a few percent of a five-digit number.
+    if is_long and numbers[-1] < 1.05 * numbers[0]:
+        return True
     if is_measure:
         too_long = 9 if has_term(name, COLUMN_TERMS) else 7
         return (is_long and min(digits) >= too_long) or (is_sequence and min(digits) >= 4 and numbers[0] > 2100)

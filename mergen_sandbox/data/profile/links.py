@@ -94,11 +94,19 @@ def _add_label_set(links: Links, members: list[Field], min_group: int) -> None:
         if is_public(text) or are_chromosomes or any(m.is_shared and text in m.values for m in members):
             labels.append(Label(text=text[:1000]))
         elif counts[text] >= min_group:
-            labels.append(Label(text=None, words=min(max(len(text.split()), 1), 4), needs_quotes=needs_quotes(text)))
+            labels.append(
+                Label(
+                    text=None,
+                    words=min(max(len(text.split()), 1), 4),
+                    needs_quotes=needs_quotes(text),
+                    has_digits=bool(re.search(r"\d", text)),
+                )
+            )
         else:
             labels.append(Label(text=None))
             rare.append(text)
     marks = marks_in(text for text, label in zip(real, labels, strict=True) if label.text is None)
+    marks += "9" * any(re.search(r"\d", text) for text in rare)
     marks += " " if any(" " in text for text in rare) else "-" if any(map(needs_quotes, rare)) else ""
     links.label_set_of |= dict.fromkeys((member.place for member in members), len(links.label_sets))
     links.label_sets.append(LabelSet(labels=labels, marks=marks))

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from mergen_sandbox.data.cells import Kind
-from mergen_sandbox.data.lexicon import is_plain_word
+from mergen_sandbox.data.header import coarse_shape
+from mergen_sandbox.data.lexicon import is_plain_word, may_be_name
 from mergen_sandbox.data.profile.people import (
     GENERIC_ID_TERMS,
     are_features,
@@ -34,7 +35,8 @@ CellValues = Mapping[str, bool]
 MOST_NAMED_COLUMNS = 2000
 _SAMPLE_TERMS = SUBJECT_TERMS | GROUP_WORDS | frozenset("batch cell col group library replicate tissue".split())
 _VARIABLE_TERMS = (COLUMN_TERMS - _SAMPLE_TERMS) | frozenset("dim hour item pc q question tsne umap var".split())
-_ONE_ROW_A_PERSON = (SUBJECT_TERMS - GENERIC_ID_TERMS) | frozenset("age alter gender geschlecht sex".split())
+_DEMOGRAPHICS = frozenset("age alter gender geschlecht sex".split())
+_ONE_ROW_A_PERSON = (SUBJECT_TERMS - GENERIC_ID_TERMS) | _DEMOGRAPHICS
 
 
 @dataclass
@@ -45,6 +47,7 @@ class Naming:
     pooled: set[int]
     personal: set[int]  # withheld columns that may each be about one person
     is_numeric: list[bool]
+    is_clinical: bool
     rows_are_features: bool
     columns_are_genes: bool
 
@@ -55,35 +58,45 @@ def sort_columns(table: Table, cell_values: CellValues, shared: Collection[int])
     filled = cells.is_filled.sum(axis=0)
     is_numeric = ((cells.is_number.sum(axis=0) * 2 >= filled) & (table.rows > 0)).tolist()
     leading = [cells[:, index].count_words(Kind.TEXT) for index in range(min(table.width, 4))]
-    rows_are_subjects = any(map(_describes_a_person, names[:MOST_NAMED_COLUMNS], is_numeric)) or (
+    says_who = [name for name, numeric in zip(names, is_numeric, strict=True) if _describes_a_person(name, numeric)]
+    # "sample_id" also stands in the corner of matrices whose columns are the samples. "sex" does not.
+    is_clinical = any(has_term(name, _DEMOGRAPHICS) for name in says_who) or (
         not table.names and any(words and all(map(is_public, words)) for words in leading)
     )
     rows_are_features = any(len(words) * 2 > table.rows and are_features(words) for words in leading)
 
     numeric = [index for index in range(table.width) if is_numeric[index] and filled[index]]
     has_gene_names = not rows_are_features and are_genes([names[index] for index in numeric])
-    personal = _personal_names(names, cell_values, genes_are_public=has_gene_names or rows_are_subjects)
+    personal, doubtful = _suspect_names(names, cell_values, genes_are_public=has_gene_names or bool(says_who))
+    if not is_clinical:
+        personal |= {index for index in doubtful if re.search(r"\d", names[index]) or not says_who}
+    else:
+        # Beside age and sex, "phq9_1" and "ca125" are variables.
+        doubtful = {index for index in doubtful if looks_like_person(names[index]) or not _is_short_code(names[index])}
     pooled = _pool(personal, is_numeric)
     columns_are_genes = has_gene_names and len(numeric) > 100
 
     unexplained = [index for index in numeric if not _is_measure(names[index])]
+    unknown = [
+        index for index in unexplained if index in personal or not (_has_word(names[index]) or _is_series(names[index]))
+    ]
     if columns_are_genes:
-        pooled |= {index for index in unexplained if is_gene(names[index]) or not _has_word(names[index])}
+        pooled |= {index for index in unexplained if is_gene(names[index]) or index in unknown}
     elif rows_are_features:
-        pooled |= set(unexplained)
-        texts = [i for i in range(4, table.width) if not is_numeric[i] and not _has_word(names[i])]
-        pooled |= set(texts if len(texts) >= 3 else [])
-    elif not rows_are_subjects and not has_gene_names:
-        unknown = [index for index in unexplained if index in personal or not _has_word(names[index])]
-        if len(unknown) >= (5 if table.names else 30) or _are_alike(table, unknown):
-            pooled |= set(unexplained if len(unknown) * 2 >= len(numeric) else unknown)
+        texts = [i for i in range(1, table.width) if not is_numeric[i] and not _has_word(names[i])]
+        pooled |= set(unexplained) | set(texts if len(texts) >= 3 else [])
+    elif not is_clinical and not has_gene_names:
+        are_many = len(unknown) >= (5 if table.names else 30) and not says_who
+        if pooled or are_many or (len(unknown) >= (3 if says_who else 2) and _are_alike(table, unknown)):
+            pooled |= set(unexplained if len(unknown) * 2 >= len(numeric) and not says_who else unknown)
 
     if table.width - len(pooled) > MOST_NAMED_COLUMNS:
         pooled |= set(range(50, table.width))
     unsure = set() if table.names_are_certain else {index for index, name in enumerate(names) if name}
+    unsure -= {0} if names[0].lower() in COLUMN_TERMS else set()
     pooled -= set(shared)
-    withheld = (personal | unsure) - pooled - set(shared)
-    return Naming(withheld, pooled, personal - pooled, is_numeric, rows_are_features, columns_are_genes)
+    withheld = (personal | doubtful | unsure) - pooled - set(shared)
+    return Naming(withheld, pooled, personal - pooled, is_numeric, is_clinical, rows_are_features, columns_are_genes)
 
 
 def _describes_a_person(name: str, is_numeric: bool) -> bool:
@@ -96,28 +109,38 @@ def _describes_a_person(name: str, is_numeric: bool) -> bool:
     )
 
 
-def _personal_names(names: list[str], cell_values: CellValues, *, genes_are_public: bool) -> set[int]:
-    genes = {name for name in names if genes_are_public and len(name) > 2 and name.isupper() and is_gene(name)}
-    families = Counter(re.sub(r"\d+", "#", name) for name in set(names) - genes)
-    personal = set()
+def _suspect_names(names: list[str], cell_values: CellValues, *, genes_are_public: bool) -> tuple[set[int], set[int]]:
+    """The names that stand for a subject, and those that might."""
+    genes = {name for name in names if genes_are_public and len(name) > 2 and not name.istitle() and is_gene(name)}
+    stems = Counter(re.sub(r"\d+", "#", name) for name in set(names) - genes)
+    shapes = Counter(coarse_shape(name) for name in set(names) - genes if not _has_word(name))
+    surnames = {name for name in names if name.isalpha() and may_be_name(name)}
+    personal, doubtful = set(), set()
     for index, name in enumerate(names):
         tokens = [token.lower() for token in name_tokens(name)]
         has_digit = bool(re.search(r"\d", name))
-        if not name or (tokens and not has_digit and all(token in COLUMN_TERMS for token in tokens)):
+        is_ordinary = tokens and not has_digit and all(token in COLUMN_TERMS for token in tokens)
+        if not name or is_ordinary or (name in genes and not cell_values.get(squash(name))):
             continue
-        if name in genes and not cell_values.get(squash(name)):
-            continue
-        is_variable = bool(tokens) and all(token in _VARIABLE_TERMS for token in tokens)
-        is_code = has_digit and (
-            re.search(r"\d{5}|\d+[-/.]\d+[-/.]\d+", name)
-            or (not is_variable and (re.search(r"\d{3}", name) or not tokens))
-            or (not is_variable and families[re.sub(r"\d+", "#", name)] >= 3 and not _is_series(name))
+        is_id = has_digit and (
+            not tokens
+            or re.search(r"\d{5}|\d+[-/.]\d+[-/.]\d+", name)
             or (has_term(name, SUBJECT_TERMS | GROUP_WORDS) and len(tokens) == 1)
         )
-        is_sentence = len(name) > 80 or ": " in name
-        if is_code or is_sentence or _holds_value(name, cell_values) or looks_like_person(name):
+        is_variable = all(token in _VARIABLE_TERMS for token in tokens) or _is_series(name)
+        has_family = stems[re.sub(r"\d+", "#", name)] >= 3 or shapes[coarse_shape(name)] >= 3
+        is_code = has_digit and not is_variable and (has_family or re.search(r"\d{3}", name))
+        if is_id or _holds_value(name, cell_values) or (name in surnames and len(surnames) >= 3):
             personal.add(index)
-    return personal
+        elif is_code or len(name) > 80 or ": " in name or looks_like_person(name):
+            doubtful.add(index)
+    return personal, doubtful
+
+
+def _is_short_code(name: str) -> bool:
+    return bool(re.fullmatch(r"[A-Za-z]+\d{1,3}(_\w{1,12})?|[a-z_]+\d{1,2}", name)) and not re.match(
+        r"[A-Z]\d{3}", name
+    )
 
 
 def _is_series(name: str) -> bool:

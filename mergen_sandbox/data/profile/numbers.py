@@ -11,7 +11,7 @@ from mergen_sandbox.data.profile.schema import FEW, Numbers, Scale, Share
 _TRIMMED = 0.1
 # What is left of a normal distribution's spread once a tenth is trimmed from each end.
 _SPREAD_LEFT = 0.66
-_MOST_LEVELS = 10
+MOST_LEVELS = 10
 _CHUNK = 1 << 20
 
 
@@ -38,7 +38,7 @@ def describe_numbers(values: NDArray[np.floating], decimals: NDArray[np.int64]) 
 def count_levels(values: NDArray[np.floating], min_group: int) -> int | None:
     """Doses and stages are numbers that scripts turn into factors."""
     levels = len(np.unique(values))
-    return levels if levels <= _MOST_LEVELS and len(values) >= levels * min_group else None
+    return levels if levels <= MOST_LEVELS and len(values) >= levels * min_group else None
 
 
 def coarse_scale(values: NDArray[np.floating], subjects: int) -> Scale | None:

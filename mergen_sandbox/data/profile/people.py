@@ -43,7 +43,7 @@ def are_people(values: Collection[str]) -> bool:
 def _could_name_a_person(value: str) -> bool:
     words = re.split(r"[ ,_]+", value)
     is_full_name = len(words) > 1 and all(map(str.istitle, words)) and not all(map(is_plain_word, words))
-    return is_full_name or looks_like_person(value) or bool(re.search(r"[A-Za-z][-_ ]?\d{3}", value))
+    return is_full_name or looks_like_person(value) or bool(re.search(r"[A-Za-z][-_ ]?\d{3}|^[A-Z]{1,2}\d\d$", value))
 
 
 def is_gene(text: str) -> bool:

@@ -35,6 +35,7 @@ class Numbers(Part):
     scale: Scale | None = None
     zeros: Share | None = None
     levels: int | None = Field(None, ge=1, le=100)
+    known_levels: dict[Index, float] = {}
     ends_interval: bool = False
     constant_features: bool = False
 
@@ -56,7 +57,7 @@ class Identifiers(Part):
 
 class Dates(Part):
     type: Literal["dates"]
-    formats: list[Annotated[str, Field(pattern=r"^(excel|(%[YymdbBHMS]|[-/.:, TZ])+)$")]] = Field(min_length=1)
+    formats: list[Annotated[str, Field(pattern=r"^(excel|(%[YymdbBHIMSp]|[-/.:, TZ])+)$")]] = Field(min_length=1)
     birth: bool = False
 
 
@@ -114,6 +115,7 @@ class Label(Part):
     text: Text | None
     words: int = Field(1, ge=1, le=4)
     needs_quotes: bool = False
+    has_digits: bool = False
 
 
 class LabelSet(Part):

@@ -18,7 +18,7 @@ _DATE = re.compile(
            | (?P<first>\d\d?)(?P<s2>[-/.])(?P<second>\d\d?)(?P=s2)(?P<y2>[12]\d{{3}}|\d\d)
            | \d\d?(?P<s3>[-/ ]?)(?P<m3>{_MONTH}[a-z]*)(?P=s3)(?P<y3>\d{{4}}|\d\d)
            | (?P<m4>{_MONTH}[a-z]*)[ ]\d\d?(?P<comma>,?)[ ]\d{{4}} )
-        (?:(?P<t>[T ])\d\d?:\d\d(?P<seconds>:\d\d(?:\.\d+)?)?(?P<zone>Z?))?""",
+        (?:(?P<t>[T ])\d\d?:\d\d(?P<seconds>:\d\d(?:\.\d+)?)?(?P<zone>Z|[ ][AP]M|))?""",
     re.VERBOSE | re.IGNORECASE,
 )
 GENE_AS_DATE = re.compile(rf"\d\d?-{_MONTH}", re.IGNORECASE)
@@ -109,9 +109,8 @@ def _date_format(match: re.Match[str], month_first: set[str]) -> str:
         date = match["s3"].join(["%d", month, year]) if match["m3"] else f"{month} %d{match['comma']} %Y"
     if not match["t"]:
         return date
-    return date + f"{match['t']}%H:%M{':%S' if match['seconds'] else ''}{match['zone']}".replace("t", "T").replace(
-        "z", "Z"
-    )
+    hour, zone = ("%I", " %p") if len(match["zone"]) > 1 else ("%H", match["zone"].upper())
+    return f"{date}{match['t'].upper()}{hour}:%M{':%S' if match['seconds'] else ''}{zone}"
 
 
 def dirt_shape(text: str, *, exact: bool) -> str:

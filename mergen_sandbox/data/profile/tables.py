@@ -31,6 +31,7 @@ from mergen_sandbox.data.vocabulary import has_term
 
 _MOST_MATRIX_PIECES = 10
 _MOST_LINES_ABOVE = 20
+_TIME_TERMS = frozenset("day hour minute time timepoint visit week".split())
 _POSITION_TERMS = frozenset("bp end pos position start stop".split())
 
 
@@ -110,7 +111,10 @@ def summarise_table(found: TableFields, links: Links, min_group: int) -> TablePr
     table, naming = found.table, found.naming
     subject_entry = _subject_entry(found, links)
     is_private = found.is_one_of_many or found.is_bed or (naming.rows_are_features and subject_entry is None)
-    is_private |= bool(naming.pooled) and not naming.columns_are_genes and subject_entry is None
+    is_private |= bool(naming.pooled) and not (naming.columns_are_genes or naming.is_clinical) and subject_entry is None
+    # Dated rows that do not say whose they are may be one person's diary.
+    is_dated = any(column.role == "dates" or has_term(column.name, _TIME_TERMS) for column in found.columns.values())
+    is_private |= is_dated and subject_entry is None and not naming.is_clinical
     subjects = Subjects.of(table.rows, found.columns.get(-1 if subject_entry is None else subject_entry), min_group)
     if is_private:
         subjects = Subjects.single(table.rows, min_group)

@@ -25,15 +25,26 @@ def standardised(values: Floats) -> Floats:
 def invent_column(spec: Numbers, signal: Floats, generator: np.random.Generator) -> Floats:
     """`signal` is what this row has in common with the rest of its table."""
     scores = standardised(standardised(signal) + 0.7 * generator.standard_normal(len(signal)))
-    if spec.levels and spec.levels > 2 and len(scores):
-        ranks = scores.argsort().argsort() * spec.levels // len(scores)
-        steps = _on_scale(spec, np.linspace(-1.5, 1.5, spec.levels), _scale_of(spec))
-        step = 10.0**-spec.decimals
-        for level in range(1, spec.levels):
-            steps[level] = max(steps[level], steps[level - 1] + step)
-        steps -= steps[0] if spec.zeros else 0
-        return (steps.clip(max=1) if spec.range == "0 to 1" else steps)[ranks]
+    is_binary = spec.decimals == 0 and spec.range in ("0 to 1", "1 or 2")
+    if spec.levels and spec.levels > 1 and len(scores) and not is_binary:
+        return _levels(spec, spec.levels)[scores.argsort().argsort() * spec.levels // len(scores)]
     return _with_zeros(spec, _on_scale(spec, scores, _scale_of(spec)), scores)
+
+
+def _levels(spec: Numbers, count: int) -> Floats:
+    scale, step = _scale_of(spec), 10.0**-spec.decimals
+    levels = _on_scale(spec, np.linspace(-1.5, 1.5, count), scale)
+    if spec.decimals == 0 and spec.range != "any" and not scale.log and scale.center <= count:
+        # Small whole numbers are grades or codes, which count up from 0 or 1.
+        levels = np.arange(1, count + 1, dtype=np.float64)
+    for rank in range(1, count):
+        levels[rank] = max(levels[rank], levels[rank - 1] + step)
+    levels -= levels[0] if spec.zeros else 0
+    for known, value in sorted(spec.known_levels.items()):
+        distance = (np.arange(count) - known) * step
+        moved = np.where(distance < 0, np.minimum(levels, value + distance), np.maximum(levels, value + distance))
+        levels = np.where(distance == 0, value, moved)
+    return levels.clip(0, 1) if spec.range == "0 to 1" else levels
 
 
 def invent_matrix(spec: Numbers, features: int, factors: Floats, generator: np.random.Generator) -> Floats:

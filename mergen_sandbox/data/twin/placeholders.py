@@ -19,7 +19,10 @@ class Placeholders:
 
 
 def placeholders_for(profile: Profile) -> Placeholders:
-    labels = [_label_names(each, letters(index)) for index, each in enumerate(profile.label_sets)]
+    labels = [
+        _label_names(each, letters(index, len(letters(len(profile.label_sets)))))
+        for index, each in enumerate(profile.label_sets)
+    ]
     width = len(letters(len(profile.stems)))
     # Only letters, since scripts take identifiers apart with patterns such as [A-Za-z]+.
     stems = [f"Stem{letters(index, width)}" for index in range(len(profile.stems))]
@@ -48,14 +51,16 @@ def _label_names(label_set: LabelSet, letter: str) -> list[str]:
     labels, marks = label_set.labels, label_set.marks
     of_rare = " x" if " " in marks else "-x" if "-" in marks else ""
     names = [
-        f"label{letter}{rank:0{len(str(len(labels)))}d}"
+        f"label{letter}{letters(rank - 1, len(letters(len(labels) - 1))).lower()}"
+        # Only where the real label has them, or a script could read a number that is not there.
+        + (str(rank) if label.has_digits or "9" in marks else "")
         + (" x" * (label.words - 1) or ("-x" if label.needs_quotes else of_rare))
         # Every one, so that a script which reads the file in the wrong encoding matches none.
         + ("é" if "é" in marks else "")
         for rank, label in enumerate(labels, start=1)
     ]
     if withheld := [rank for rank, label in enumerate(labels) if label.text is None]:
-        names[withheld[-1]] = with_marks(names[withheld[-1]], re.sub("[ é-]", "", marks))
+        names[withheld[-1]] = with_marks(names[withheld[-1]], re.sub("[ é9-]", "", marks))
     return _in_sort_order([label.text for label in labels], names, joint="_")
 
 

@@ -64,6 +64,8 @@ def test_its_size_does_not_grow_with_rows_or_samples():
         (["metabolite", "liver_1", "liver_2", "liver_3"], "acid {}".format),
         (["metabolite", "sample_zorblax", "control_quux"], "acid {}".format),
         (["protein", "4410021", "4410387"], "P0{}123".format),
+        (["sample_id", "KJ61", "MH07", "AB12", "okafor"], "OTU{}".format),
+        (["Assay", "MUELLER", "SCHMIDT", "OKAFOR"], "acid {}".format),
         (["date", "Alan Turing"], "2020-01-1{}".format),
         (["day", "PT-0412"], str),
     ],
@@ -80,6 +82,7 @@ def test_names_across_a_matrix_are_withheld(header, label):
         ["patient_id", "age", "BMI", "hba1c", "LDL cholesterol", "ferritin", "Gleason score", "weight_2019"],
         ["subject", "Q1", "Q2", "Q3", "pain_week_1", "pain_week_2", "pain_week_3"],
         ["sample", "TP53", "IL6", "IL8", "IL10", "CA125_level"][:5],
+        ["record_id", "age", "phq9_1", "phq9_2", "phq9_3", "il6", "il8", "ca125"],
         ["Patient", "Größe", "Gewicht", "Blutdruck"],
         ["id", "height", "albumin", "sodium", "white_cell_count"],
     ],
@@ -109,7 +112,7 @@ def test_frequency_releases_nothing_and_one_persons_rows_are_not_a_group():
 
 
 def test_files_with_one_layout_may_each_be_one_person():
-    paths = [write_rows(f"{n}.csv", [["minute", "pulse"], *([m % 7, 60 + m] for m in range(50))]) for n in range(2)]
+    paths = [write_rows(f"{n}.csv", [["load", "pulse"], *([m % 7, 60 + m] for m in range(50))]) for n in range(2)]
     assert '"scale"' not in text_of(*paths)
     assert '"scale"' in text_of(paths[0])
 
@@ -163,6 +166,8 @@ def test_no_extreme_value_shows_in_the_summary(seed):
         ("zip", lambda n: 10115 + n % 4),
         ("dob", lambda n: f"{n % 28 + 1:02d}.03.1951"),
         ("visit", lambda n: 19510301 + n % 28),
+        ("Geburtsjahr", lambda n: 1951 + n % 9),
+        ("encounter", lambda n: 441000 + n // 2 * 31),
         ("birth_year", lambda n: 1951 + n % 9),
     ],
 )
@@ -185,3 +190,20 @@ def test_the_public_words_are_the_only_text_besides_names():
     table = json.loads(text_of(path))["files"][0]["tables"][0]
     assert (table["sheet"], table["columns"][0]["dirt"]) == ("sheet_1", {"{a} {a}": "few"})
     assert table["columns"][1]["content"] == {"type": "dates", "formats": ["excel"]}
+
+
+@pytest.mark.parametrize(
+    "top",
+    [
+        [["Patient:", "Zorblax", "Diagnosis:", "Quux"], [], ["Analyt", "Wert", "Einheit", "Referenz"]],
+        [["Zorblax", "small cell quux", "drug induced", 61]],
+    ],
+)
+def test_a_banner_or_a_first_patient_is_not_taken_for_the_header(top):
+    rows = [[f"word{'abc'[n % 3]}", "text", "more text", 40 + n] for n in range(12)]
+    assert not re.search("(?i)zorblax|quux", text_of(write_rows("t.csv", [*top, *rows])))
+
+
+def test_a_diary_is_one_person():
+    rows = [["date", "weight"], *([f"2020-01-{n + 1:02d}", 130 + n / 10] for n in range(25))]
+    assert columns_of(rows)[1].content.scale is None
