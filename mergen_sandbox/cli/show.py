@@ -25,8 +25,9 @@ def _show(result: Result) -> None:
         say(f"Warning: {warning}", "yellow")
     if len(result.warnings) > _MOST_WARNINGS:
         say("More warnings are in the report.", "yellow")
-    messages = "".join(part.text for part in result.transcript if part.kind == "message" and result.ok)
-    answer = result.stdout or messages
+    answer = result.stdout
+    if result.ok and not (answer or result.files):
+        answer = "".join(part.text for part in result.transcript if part.kind == "message")
     if answer.strip():
         say(f"\n{clip(answer, _LONGEST_OUTPUT).rstrip()}")
     if result.error:

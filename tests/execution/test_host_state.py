@@ -1,0 +1,20 @@
+import threading
+
+from mergen_sandbox.execution import host_state
+
+
+def test_one_more_container_than_there_are_slots_waits(monkeypatch, tmp_path):
+    monkeypatch.setattr(host_state, "state_folder", lambda: tmp_path)
+    is_waiting, has_entered = threading.Event(), threading.Event()
+
+    def third():
+        with host_state.container_slot(2, is_waiting.set):
+            has_entered.set()
+
+    thread = threading.Thread(target=third)
+    with host_state.container_slot(2, has_entered.set), host_state.container_slot(2, has_entered.set):
+        thread.start()
+        assert is_waiting.wait(60)
+        assert not has_entered.is_set()
+    thread.join()
+    assert has_entered.is_set()

@@ -1,0 +1,120 @@
+"""Each protection is weakened in turn, on the real engine, and exactly the matching check fails."""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+import mergen_sandbox
+from mergen_sandbox.execution import channel, probes
+from mergen_sandbox.execution import sandbox as sandbox_module
+
+
+def host(**changes):
+    return lambda config: config["HostConfig"].update(changes)
+
+
+def without_option(prefix, *instead):
+    def weaken(config):
+        options = config["HostConfig"]["SecurityOpt"]
+        options[:] = [*(each for each in options if not each.startswith(prefix)), *instead]
+
+    return weaken
+
+
+def without_tmpfs_option(name):
+    def weaken(config):
+        mounts = config["HostConfig"]["Tmpfs"]
+        mounts.update({path: re.sub(rf",{name}=\d+", "", options) for path, options in mounts.items()})
+
+    return weaken
+
+
+def with_swap_on_the_host(config):
+    """The test machine may have no swap, so the container is shown a meminfo that has some."""
+    Path("meminfo").write_text("SwapTotal: 1048576 kB\n")
+    Path("meminfo").chmod(0o644)
+    config["HostConfig"]["MemorySwap"] = -1
+    config["HostConfig"]["Mounts"].append(
+        {"Type": "bind", "Source": str(Path("meminfo").absolute()), "Target": "/proc/meminfo"}
+    )
+
+
+WEAKENINGS = {
+    "host network": ("confinement", "network", host(NetworkMode="host", Dns=[], DnsSearch=[])),
+    "writable root": ("confinement", "root file system", host(ReadonlyRootfs=False)),
+    "writable data": ("confinement", "data", lambda config: config["HostConfig"]["Mounts"][0].update(ReadOnly=False)),
+    "uid 0": ("confinement", "user", lambda config: (config.update(User="0"), config["HostConfig"]["Tmpfs"].update({"/work": "uid=0"}))),
+    "capabilities": ("confinement", "capabilities", host(CapDrop=[])),
+    "new privileges": ("confinement", "new privileges", without_option("no-new")),
+    "no seccomp": ("confinement", "seccomp", without_option("seccomp", "seccomp=unconfined")),
+    "Docker's own seccomp": ("confinement", "seccomp", without_option("seccomp")),
+    "host environment": ("confinement", "environment", lambda config: config["Env"].extend(f"{k}={v}" for k, v in os.environ.items() if k.startswith("MERGEN"))),
+    "proxy settings": ("confinement", "environment", lambda config: config["Env"].append("http_proxy=x")),
+    "swap": ("confinement", "swap limit", with_swap_on_the_host),
+    "CPU": ("cpus", "CPU limit", host(CpuQuota=0, CpuPeriod=0)),
+    "memory": ("memory", "memory limit", host(Memory=0, MemorySwap=0)),
+    "processes": ("processes", "process limit", host(PidsLimit=0)),
+    "disk": ("disk", "disk limit", without_tmpfs_option("size")),
+    "files": ("files", "file limit", without_tmpfs_option("nr_inodes")),
+}  # fmt: skip
+
+
+@pytest.fixture
+def weaken(monkeypatch):
+    def install(change):
+        original = sandbox_module.container_config
+
+        def weakened(*arguments):
+            config = original(*arguments)
+            change(config)
+            return config
+
+        monkeypatch.setattr(sandbox_module, "container_config", weakened)
+
+    return install
+
+
+def failed(sandbox, probe):
+    return [check.name for check in probes.measure_isolation(sandbox, probe) if not check.passed]
+
+
+@pytest.mark.parametrize("name", WEAKENINGS)
+def test_a_weakened_container_fails_its_check(sandbox, weaken, name):
+    probe, check, change = WEAKENINGS[name]
+    weaken(change)
+    assert failed(sandbox, probe) == [check]
+
+
+@pytest.mark.parametrize(("limit", "check"), [("timeout", "time limit"), ("output", "output limit")])
+def test_a_limit_that_the_controller_ignores_fails_its_check(sandbox, monkeypatch, limit, check):
+    original = channel.Channel.run
+    monkeypatch.setattr(
+        channel.Channel,
+        "run",
+        lambda self, script, limits: original(self, script, limits.model_copy(update={limit: 10**6})),
+    )
+    assert failed(sandbox, limit) == [check]
+
+
+def test_a_run_refuses_an_unenforced_limit_and_only_a_pass_is_remembered(
+    engine, weaken, monkeypatch, tmp_path, site_policy
+):
+    monkeypatch.setattr(probes, "state_folder", lambda: tmp_path)
+    monkeypatch.setattr(probes, "_PROBES", {"memory": probes._PROBES["memory"]})
+    Path("a.R").write_text("1")
+    created, is_enforced = [], False
+    weaken(lambda config: (created.append(config), is_enforced or host(Memory=0, MemorySwap=0)(config)))
+
+    def containers_for_a_run():
+        created.clear()
+        assert mergen_sandbox.execute("a.R").ok
+        return len(created)
+
+    with pytest.raises(mergen_sandbox.EngineError, match=r"nothing is run.\nmemory limit: .* cgroup"):
+        containers_for_a_run()
+    is_enforced = True
+    assert (containers_for_a_run(), containers_for_a_run()) == (2, 1)
+    site_policy("# another policy")
+    assert containers_for_a_run() == 2
