@@ -98,7 +98,7 @@ def _describe(seen: Observation) -> str | None:
             text = f"{subject or 'the printed result'} is empty. That may be the true answer."
             text = f"the result {text}" if subject else text
         case "dropped_rows":
-            text = f"{subject} dropped {share} rows."
+            text = f"{subject} dropped {share} {'row' if share == '1' else 'rows'}."
         case _:
             return None
     return place + text if place else text[0].upper() + text[1:]

@@ -13,8 +13,7 @@ from mergen_sandbox.errors import EndpointError
 from mergen_sandbox.execution.result import Execution, ScriptError
 
 _ADD_A_HINT = (
-    "To continue, repeat the command with a new --out, if you gave one, and "
-    '--hint "what to do differently, in your own words". '
+    'To continue, repeat the command with --hint "what to do differently" (and a new --out, if you gave one). '
     "The hint is sent to the model, with identifiers swapped as in the question, so do not paste values into it."
 )
 

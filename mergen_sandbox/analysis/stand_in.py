@@ -1,5 +1,6 @@
 """Prepares what the model works on in place of sensitive data. Real values stop here."""
 
+import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -74,14 +75,19 @@ def prepare_stand_in(
     question, instructions = overlay.question.split("\0")
     twin = write_twin(overlay.profile, folder, genes=overlay.genes, stand_ins=overlay.stand_ins, run_r=run_r)
     names = [file.name for file in overlay.profile.files]
-    files = [
-        InputFile(name, sources.dummies.get(real_name) or twin.files[name])
-        for name, real_name in zip(names, real.files, strict=True)
-    ]
     if clash := [file.name for file in sources.references if file.name in names]:
         raise InputError(f"The reference {clash[0]} has the name of a data file's alias. Rename it.")
+    dummies = {
+        name: sources.dummies[own] for name, own in zip(names, real.files, strict=True) if own in sources.dummies
+    }
+    references = {file.name: file.source for file in sources.references}
+    # Copied, because a script can read where its mounts come from, and real folders' names are withheld.
+    for name, source in (dummies | references).items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(source, folder / name)
+    files = [InputFile(name, folder / name) for name in [*names, *references]]
     briefing = Briefing(
-        question, instructions, [*files, *sources.references], is_twin=True, is_shrunk=twin.is_shrunk,
+        question, instructions, files, is_twin=True, is_shrunk=twin.is_shrunk,
         invented_identifiers=twin.invented_identifiers,
     )  # fmt: skip
     withheld = describe_withheld(overlay.profile, real, rules)

@@ -104,7 +104,7 @@ def _examine_bytes(path: Path, *, whole: bool = True) -> Dialect:
 def _lines(file: IO[str]) -> Iterator[str]:
     while line := file.readline(_LONGEST_LINE):
         if "\0" in line:
-            raise UnreadableError("it is not text")
+            raise UnreadableError("it holds NUL bytes, so it is not text")
         if len(line) == _LONGEST_LINE:
             raise UnreadableError("it has a line longer than 32 MiB")
         yield line

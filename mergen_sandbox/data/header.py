@@ -13,6 +13,7 @@ Verdict = Literal["header", "unsure", "data"]
 
 _NUMERIC = re.compile(rf"{DATE_MARK}.*|[ +\-]*\d[\d.,/:\-eE+ ]*")
 _NOTE = re.compile(r"\s*[#!]|(track|browser) ")
+_TOTAL = re.compile(r"(?i)((grand )?totals?|sum|summe|gesamt|mean|average):?")
 _TEXT_COLUMNS_EXAMINED = 100
 
 
@@ -120,6 +121,26 @@ def judge_first_row(cells: Cells) -> Verdict:
     if known >= 2 and known + unlike_data > like_data:
         return "header"
     return "unsure" if opens_like_header or unlike_data + known >= like_data else "data"
+
+
+def is_total_row(cells: Cells) -> bool:
+    """Whether the last row sums up the others."""
+    labels = [text for text, kind in zip(cells[-1, :].texts(), cells.kinds[-1], strict=True) if kind == Kind.TEXT]
+    is_alone = (
+        bool(labels) and cells[:, int(np.argmax(cells.kinds[-1] == Kind.TEXT))].count_words(Kind.TEXT)[labels[0]] == 1
+    )
+    return is_alone and bool(_TOTAL.fullmatch(labels[0].strip()))
+
+
+def is_units_row(body: Cells) -> bool:
+    """Whether the first row below the header is words above columns that are otherwise all numbers."""
+    if len(body.kinds) < 4 or body[0, :].is_number.any():
+        return False
+    rest = body[1:]
+    is_numeric = (rest.is_number == rest.is_filled).all(axis=0) & rest.is_number.any(axis=0)
+    texts = body[0, np.flatnonzero(is_numeric & (body.kinds[0] == Kind.TEXT))].texts()
+    units = [text for text in texts if text.strip().lower() not in NON_ANSWERS]
+    return len(units) >= (1 if body.kinds[0, 0] == Kind.MISSING else 2)
 
 
 def _starts_alike(text: str, below: list[str]) -> bool:

@@ -10,7 +10,7 @@ from mergen_sandbox.data.cells import Cells, Kind
 from mergen_sandbox.data.formats import Dialect
 from mergen_sandbox.data.reader import DataFile
 from mergen_sandbox.data.table import Table
-from mergen_sandbox.text import count_of
+from mergen_sandbox.text import count_of, some_of
 
 _DELIMITERS = {"\t": "tab", ",": "comma", ";": "semicolon", "|": "bar", " ": "space"}
 _R_ENCODINGS = {"utf-16": "UTF-16", "cp1252": "CP1252"}
@@ -172,10 +172,15 @@ def _traps(table: Table) -> list[str]:
         if table.header_is_short and _can_name_rows(table)
         else " and column 1 has repeats, so add row.names = NULL."
     )
+    as_text = some_of([_label(table, index, index + 1) for index in table.stored_as_text if index < table.width])
+    with_commas = ", with decimal commas" * ("," in table.stored_as_text.values())
     traps = {
         short_header: table.header_is_short,
         "Some column names need backticks.": any(re.search(r"^[\d_]|[^\w.]", name) for name in names),
         "Some column names occur twice.": len(set(names)) < len(names),
+        "The first row holds units, so R reads the numbers as text; remove it and convert them.": flaws.units,
+        "The last row is a total, not data; remove it.": flaws.total,
+        f"The numbers in {as_text} are stored as text{with_commas}; convert them.": as_text,
         "Some rows are empty; remove them.": flaws.only_separators,
         "Some rows have too few or too many cells.": flaws.short or flaws.long,
         f"It ends with {count_of(flaws.footer, 'line')} of notes; remove them.": flaws.footer,

@@ -3,9 +3,18 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain
+from typing import Literal
 
 from mergen_sandbox.data.cells import Cells, parse_cells
-from mergen_sandbox.data.header import filled, is_note, judge_first_row, table_start, usual_width
+from mergen_sandbox.data.header import (
+    filled,
+    is_note,
+    is_total_row,
+    is_units_row,
+    judge_first_row,
+    table_start,
+    usual_width,
+)
 
 MAX_CELLS = 500_000_000
 _SAMPLE_ROWS = 500
@@ -26,6 +35,8 @@ class Flaws:
     long: int = 0
     comment: int = 0
     footer: int = 0
+    units: int = 0
+    total: int = 0
 
 
 @dataclass
@@ -37,6 +48,8 @@ class Table:
     above: list[list[str]] = field(default_factory=list)
     flaws: Flaws = field(default_factory=Flaws)
     is_partial: bool = False
+    # Columns of a sheet whose numbers are stored as text, with their decimal mark.
+    stored_as_text: dict[int, Literal[".", ","]] = field(default_factory=dict)
 
     @property
     def rows(self) -> int:
@@ -76,11 +89,14 @@ def read_table(
     if is_partial and not stop_after_cells:
         raise UnreadableError(f"it has more than {MAX_CELLS:,} cells")
 
+    if has_header is None and len(cells.kinds) > 3 and is_total_row(cells):
+        cells, flaws.total = cells[:-1], 1
     verdict = judge_first_row(cells) if has_header is None else "header" if has_header else "data"
     if verdict == "data" and not is_short:
         return Table(cells, None, above=sample[:start], flaws=flaws, is_partial=is_partial)
     names = [name[2:] if name.startswith("\0") else name for name in first]
-    return Table(cells[1:], names, verdict == "header", is_short, sample[:start], flaws, is_partial)
+    flaws.units = int(has_header is None and is_units_row(cells[1:]))
+    return Table(cells[1 + flaws.units :], names, verdict == "header", is_short, sample[:start], flaws, is_partial)
 
 
 def _take_sample(rows: Iterator[list[str]]) -> list[list[str]]:

@@ -3,9 +3,10 @@
 import re
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date
 from pathlib import Path
+from typing import Literal
 
 from python_calamine import CalamineError, CalamineWorkbook
 
@@ -17,6 +18,7 @@ _ALWAYS_ALLOWED_SIZE = 32 * 1024**2
 _MAX_UNPACKED_SIZE = 2 * 1024**3
 _MAX_SHEET_CELLS = 50_000_000
 _CELL_PLACE = re.compile(rb"""\br\s*=\s*["']([A-Za-z]+)(\d+)""")
+_NUMBER = re.compile(r"-?\d+([.,]\d+)?")
 _DAMAGED = "it is damaged, protected by a password, or not an Excel workbook"
 
 
@@ -29,7 +31,10 @@ def read_workbook(path: Path, stop_after_cells: int | None = None) -> dict[str, 
             tables = {}
             for name in workbook.sheet_names:
                 rows = workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
-                tables[name] = read_table(_as_text(rows), stop_after_cells=stop_after_cells)
+                as_text = _numbers_stored_as_text(rows)
+                tables[name] = table = read_table(_as_text(rows, as_text), stop_after_cells=stop_after_cells)
+                if table:
+                    table.stored_as_text = as_text
             return tables
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError):
         raise UnreadableError(_DAMAGED) from None
@@ -60,8 +65,23 @@ def _refuse_bombs(path: Path) -> None:
                 raise UnreadableError(f"a sheet spans more than {_MAX_SHEET_CELLS:,} cells; save it as CSV")
 
 
-def _as_text(rows: Iterable[Iterable[object]]) -> Iterator[list[str]]:
-    return ([_cell_text(cell) for cell in row] for row in rows)
+def _numbers_stored_as_text(rows: Sequence[Sequence[object]]) -> dict[int, Literal[".", ","]]:
+    found: dict[int, Literal[".", ","]] = {}
+    for index, column in enumerate(zip(*rows, strict=False)):
+        numbers = [cell for cell in column if isinstance(cell, str) and _NUMBER.fullmatch(cell)]
+        if len(numbers) > max(1, sum(isinstance(cell, int | float) for cell in column)):
+            has_comma = any(re.search(r",(?!\d{3}$)", number) for number in numbers)
+            found[index] = "," if has_comma else "."
+    return found
+
+
+def _as_text(rows: Iterable[Iterable[object]], as_text: Mapping[int, str]) -> Iterator[list[str]]:
+    for row in rows:
+        texts = [_cell_text(cell) for cell in row]
+        for index, mark in as_text.items():
+            if _NUMBER.fullmatch(number := texts[index].removeprefix(TEXT_MARK)):
+                texts[index] = number.replace(mark, ".")
+        yield texts
 
 
 def _cell_text(cell: object) -> str:

@@ -227,6 +227,14 @@ def test_other_formats_need_a_dummy_and_references_pass_as_they_are(ask, endpoin
     assert b"Zorblax" not in b"".join(endpoint.bodies)
 
 
+def test_a_script_cannot_read_the_hosts_folders_from_its_mounts(ask, endpoint):
+    data, reference = write_rows("Zorblax/t.csv", [["age"], [1]]), write_rows("Zorblax/set.gmt", [["TP53"]])
+    endpoint.script('stop(grep("/data/", readLines("/proc/self/mountinfo"), value = TRUE))', "cat(1)")
+    ask(data=[data], reference=reference)
+    assert "/data/set.gmt" in endpoint.said()
+    assert "Zorblax" not in endpoint.said()
+
+
 def test_a_stewards_edits_are_what_the_model_sees(ask, endpoint):
     study = make_study("s")
     path = mergen_sandbox.twin(study.files[0], "twin") / "profile.json"

@@ -80,7 +80,8 @@ def summarise_column(source: ColumnField, subjects: Subjects, links: Links) -> C
         dirt = _dirt(cells, list(texts), subjects) | {"{date}": cells.kinds == Kind.DATE}
     elif source.role == "dates":
         formats = ["excel"] * bool((cells.kinds == Kind.DATE).any()) + date_formats(texts)
-        content = Dates(type="dates", formats=formats or ["%Y%m%d"], birth=is_birth)
+        as_numbers = "%Y%m%d" if (cells.values[cells.is_number] > 1e6).all() else "serial"
+        content = Dates(type="dates", formats=formats or [as_numbers], birth=is_birth)
         dirt = _dirt(cells, [text for text in texts if not is_date(text)], subjects)
         dirt |= {"99999": cells.is_number} if formats else {}
     elif source.role == "text":

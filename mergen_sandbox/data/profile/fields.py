@@ -26,6 +26,8 @@ _CATEGORY_TERMS = frozenset(
     """arm batch class condition diagnosis disease drug genotype group race response site stage time timepoint
     treatment type visit""".split()
 )
+_DATE_TERMS = frozenset(["date", "datum", "dob"])
+_SERIAL_DAYS = (3000, 80_000)  # spreadsheets count days from 1900
 _COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
 
 
@@ -88,6 +90,11 @@ def _role(name: str, cells: Cells, is_first: bool, is_position: bool) -> Role:
         is_whole = bool((distinct_numbers == distinct_numbers.round()).all() and distinct_numbers[0] >= 0)
         if is_whole and not is_position:
             if all(_COMPACT_DATE.fullmatch(f"{number:.0f}") for number in distinct_numbers):
+                return "dates"
+            if (
+                has_term(name, _DATE_TERMS)
+                and _SERIAL_DAYS[0] < distinct_numbers[0] <= distinct_numbers[-1] < _SERIAL_DAYS[1]
+            ):
                 return "dates"
             if _are_numeric_ids(name, distinct_numbers.tolist(), distinct == filled, is_first):
                 return "identifiers"

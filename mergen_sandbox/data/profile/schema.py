@@ -57,7 +57,7 @@ class Identifiers(Part):
 
 class Dates(Part):
     type: Literal["dates"]
-    formats: list[Annotated[str, Field(pattern=r"^(excel|(%[YymdbBHIMSp]|[-/.:, TZ])+)$")]] = Field(min_length=1)
+    formats: list[Annotated[str, Field(pattern=r"^(excel|serial|(%[YymdbBHIMSp]|[-/.:, TZ])+)$")]] = Field(min_length=1)
     birth: bool = False
 
 
@@ -83,6 +83,7 @@ class Column(Part):
     missing: dict[Text, Share] = {}
     dirt: dict[Text, Share] = {}
     marks: Marks = ""
+    stored_as_text: Literal[".", ","] | None = None
     r_class: RClass | None = None
 
 
@@ -97,7 +98,7 @@ class TableProfile(Part):
     rows: int = Field(ge=0, le=10**10)
     header: Literal["full", "one cell short", "none"] = "full"
     above: list[LineAbove] = []
-    flaws: list[Literal["blank", "only_separators", "short", "long", "comment"]] = []
+    flaws: list[Literal["blank", "only_separators", "short", "long", "comment", "units", "total"]] = []
     footer_lines: int = Field(0, ge=0, le=10)
     subject_column: Index | None = None
     columns: list[Column]

@@ -149,6 +149,7 @@ def summarise_table(found: TableFields, links: Links, min_group: int) -> TablePr
             name = table.names[first] if table.names else None
             column.name = None if first in naming.withheld else name
             column.name_needs_quotes = first in naming.withheld and needs_quotes(name or "")
+        column.stored_as_text = table.stored_as_text.get(first)
         column.r_class = found.r_classes[first] if found.r_classes else None
         columns.append(column)
     _relate_columns(found, columns, subject_entry, links)

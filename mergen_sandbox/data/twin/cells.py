@@ -60,5 +60,10 @@ def invent_dates(spec: Dates, days: Floats, generator: np.random.Generator) -> l
     for row, day in enumerate(days.tolist()):
         chosen = spec.formats[0] if row % 5 != 4 else spec.formats[(row // 5 + 1) % len(spec.formats)]
         moment = datetime(2005, 1, 1) + timedelta(days=int(day))
-        cells.append(moment if chosen == "excel" else (moment + timedelta(minutes=row * 37 % 1440)).strftime(chosen))
+        if chosen == "serial":
+            cells.append(str((moment - datetime(1899, 12, 30)).days))
+        elif chosen == "excel":
+            cells.append(moment)
+        else:
+            cells.append((moment + timedelta(minutes=row * 37 % 1440)).strftime(chosen))
     return cells

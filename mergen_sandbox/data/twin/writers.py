@@ -16,7 +16,7 @@ import xlsxwriter
 import xlwt
 
 from mergen_sandbox.data.formats import Dialect, RClass
-from mergen_sandbox.data.profile.schema import FileProfile
+from mergen_sandbox.data.profile.schema import Column, FileProfile
 from mergen_sandbox.data.rds import RObject, RunR, write_rds
 from mergen_sandbox.data.twin.cells import Block, Objects
 from mergen_sandbox.data.twin.tables import TwinTable
@@ -52,6 +52,11 @@ def _rows(table: TwinTable, header: Row, body: Objects, delimiter: str = "") -> 
         yield from [row + [""] * (width - 1) * line.padded] * line.count
     if profile.header != "none":
         yield header[1:] if profile.header == "one cell short" else header
+    is_numeric = [
+        c.content.type == "numbers" for c, b in zip(profile.columns, table.blocks, strict=True) for _ in b.numbers.T
+    ]
+    if "units" in profile.flaws:
+        yield ["unit" * each for each in is_numeric]
     # Beyond the rows from which R counts the columns, if the table is long enough.
     flawed = min(7, len(body) // 2)
     for index, row in enumerate(map(np.ndarray.tolist, body)):
@@ -61,6 +66,8 @@ def _rows(table: TwinTable, header: Row, body: Objects, delimiter: str = "") -> 
         if index == flawed and "short" in profile.flaws and width > 2:
             row = row[:-1]
         yield [*row, "extra"] if index == len(body) - 1 and "long" in profile.flaws else row
+    if "total" in profile.flaws:
+        yield ["Total", *("99999" * each for each in is_numeric[1:])]
     yield from [["An invented footer"]] * profile.footer_lines
 
 
@@ -97,15 +104,26 @@ def _quoted(text: str, dialect: Dialect, always: bool) -> str:
 def _sheet_cells(table: TwinTable) -> Iterator[tuple[int, int, object]]:
     if not table.blocks:
         return
-    body = np.hstack(
-        [np.where(np.equal(b.others, np.array(None)), b.numbers.astype(object), b.others) for b in table.blocks]
-    )
+    body = np.hstack([_as_sheet_cells(*pair) for pair in zip(table.blocks, table.profile.columns, strict=True)])
     for row, cells in enumerate(_rows(table, list(table.names), body)):
+        is_total = cells[0] == "Total" and "total" in table.profile.flaws
         for column, cell in enumerate(cells):
-            if isinstance(cell, str) and (cell in ("TRUE", "FALSE") or _NUMBER.fullmatch(cell)):
-                yield row, column, cell == "TRUE" if cell.isalpha() else float(cell)
-            elif cell != "":
-                yield row, column, cell
+            if cell != "":
+                yield row, column, float(cell) if is_total and column else cell
+
+
+def _as_sheet_cells(block: Block, column: Column) -> Objects:
+    is_number = np.equal(block.others, np.array(None))
+    if column.stored_as_text:
+        return np.where(
+            is_number, _as_text(block, Dialect(delimiter="\t", decimal_mark=column.stored_as_text)), block.others
+        )
+    cells = np.where(is_number, block.numbers.astype(object), block.others)
+    # Among numbers, a text that looks like one is dirt. Labels and identifiers get the type that Excel gives them.
+    for index, cell in enumerate(cells.flat) if column.content.type != "numbers" else ():
+        if isinstance(cell, str) and (cell in ("TRUE", "FALSE") or _NUMBER.fullmatch(cell)):
+            cells.flat[index] = cell == "TRUE" if cell.isalpha() else float(cell)
+    return cells
 
 
 def _write_xlsx(tables: list[TwinTable], path: Path) -> None:

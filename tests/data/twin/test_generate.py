@@ -11,6 +11,7 @@ import pytest
 import xlwt
 
 from mergen_sandbox.data.cells import Kind
+from mergen_sandbox.data.describe import describe_files
 from mergen_sandbox.data.reader import read_file
 from mergen_sandbox.errors import InputError
 from tests.support.study import make_study, write_rows, write_workbook
@@ -111,6 +112,20 @@ def test_workbooks_keep_sheets_titles_and_genes_that_became_dates():
     assert (nothing, len(genes.above), genes.names, people.rows) == (None, 2, ["gene", "length"], 40)
     assert set(genes.cells.kinds[:, 0]) == {Kind.TEXT, Kind.DATE}
     assert set(people.cells.kinds[:, 1]) == {Kind.INTEGER}
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.xlsx"])
+def test_units_totals_serial_dates_and_numbers_stored_as_text_are_kept_and_named(name):
+    rows = [["id", "weight", "height", "visit_date"], ["", "kg", "m", ""]]
+    rows += [[f"P{n:03d}", 60 + n, f"1,{50 + n}", 44200 + n] for n in range(20)] + [["Total", 1390, "", ""]]
+    [twin] = twin_of(write_rows(name, rows, ";") if name == "t.csv" else write_workbook(name, {"S": rows}))
+    table, text = table_in(twin), describe_files({name: twin}, "layout")[0]
+    assert (table.rows, table.flaws.units, table.flaws.total) == (20, 1, 1)
+    assert all(1 < float(height) < 2 for height in columns_in(twin)["height"])
+    assert all(38000 < int(day) < 47000 for day in columns_in(twin)["visit_date"])
+    assert "holds units" in text
+    assert "is a total" in text
+    assert ('"height" are stored as text, with decimal commas' in text) == (name == "t.xlsx")
 
 
 def test_an_old_excel_file_gets_an_old_excel_twin(run_r):
