@@ -98,7 +98,7 @@ def execute(
 ) -> Result:
     """Run an R file, or a model's reply saved as .md, in the sandbox. No model is involved."""
     with open_session("exec", options, progress) as session:
-        return run_script(session, _read_script(Path(script)), _paths(data), _path(out))
+        return run_script(session, _read_script(Path(script)), Path(script), _paths(data), _path(out))
 
 
 def rerun(

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from mergen_sandbox.analysis.job import Job, Sources
 from mergen_sandbox.analysis.session import Session
+from mergen_sandbox.data.profile.edited import load_profile
 from mergen_sandbox.policy.classes import Clearance
 from mergen_sandbox.records.schema import InputRecord, describe_file
 
@@ -16,11 +17,12 @@ class Admission:
     inputs: list[InputRecord]
 
 
-def clear(session: Session, job: Job, sources: Sources, *, is_for_model: bool) -> Clearance:
+def clear(session: Session, job: Job, sources: Sources, *, is_for_model: bool, script: Path | None = None) -> Clearance:
     """Without `is_for_model`, nothing can reach a model, so only the files' classes and the profile matter."""
     shown = [*job.references, *(file.source for file in sources.references), *job.dummies.values()]
     paths = [*sources.paths, *(file.source for file in sources.inputs.files), *shown]
-    clearance = session.policy.clearance(paths)
+    # A stored script holds real labels, so it brings its run's class along.
+    clearance = session.policy.clearance(paths, [script] if script else [])
     if job.public and is_for_model:
         clearance.require("allow_public", "The model may not see this data. Leave out --public.")
     if job.share:
@@ -30,6 +32,8 @@ def clear(session: Session, job: Job, sources: Sources, *, is_for_model: bool) -
         _require_public(session, shown)
     if not job.public:
         clearance.check_profile(job.profile, is_for_model=is_for_model)
+    if job.profile and load_profile(job.profile).min_group < clearance.values.min_group:
+        raise clearance.rules["min_group"].refuse(f"{job.profile} was made with too low a min_group. Make it again.")
     return clearance
 
 

@@ -27,7 +27,7 @@ from mergen_sandbox.llm.reply import Reply
 from mergen_sandbox.logs import log
 from mergen_sandbox.policy.schema import DataClass
 from mergen_sandbox.records.folder import check_unused, claim_folder, write_atomically
-from mergen_sandbox.records.schema import ModelRecord, hash_text
+from mergen_sandbox.records.schema import ModelRecord, describe_file, hash_text
 
 _PUBLIC = "The data is declared public: the model may see real rows and real errors."
 
@@ -66,12 +66,12 @@ def first_request(session: Session, job: Job) -> list[Message]:
     return _open_conversation(session, job, sources, rules)[0].messages
 
 
-def run_script(session: Session, reply: Reply, data: Sequence[Path], out: Path | None) -> Result:
+def run_script(session: Session, reply: Reply, source: Path, data: Sequence[Path], out: Path | None) -> Result:
     check_script(reply.script or "")
     check_unused(out)
     job = Job(data=data, public=True)
     sources = gather_sources(job, session.progress)
-    admission = admit(session, sources, clear(session, job, sources, is_for_model=False))
+    admission = admit(session, sources, clear(session, job, sources, is_for_model=False, script=source))
     with recording(session, admission, out) as recorder:
         session.progress.step("Running the script")
         attempt = Bench(session, session.sandbox().mount(sources.inputs), recorder.folder).attempt(
@@ -107,6 +107,7 @@ def export_twin(session: Session, job: Job, out: Path) -> Path:
     for name, dummy in sources.dummies.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(dummy, folder / name)
+    session.audit_files("output", [describe_file(folder / name, name) for name in real.files], folder)
     for line in describe_withheld(profile, real, rules):
         session.progress.note(line)
     return folder

@@ -9,7 +9,8 @@ from mergen_sandbox.analysis.progress import Progress
 from mergen_sandbox.analysis.session import Session, open_session
 from mergen_sandbox.errors import InputError, MergenError
 from mergen_sandbox.execution.probes import Check, measure_isolation
-from mergen_sandbox.policy.matching import endpoint_is_listed
+from mergen_sandbox.llm.model import is_ollama_cloud
+from mergen_sandbox.policy.matching import endpoint_is_listed, matches
 
 
 def examine_installation(options: Mapping[str, Any], progress: Progress) -> list[Check]:
@@ -25,8 +26,8 @@ def _checks(session: Session) -> Iterator[Check]:
     origins = dict.fromkeys(rule.origin for rule in session.policy.rules.values())
     origins[session.policy.classes_from.origin] = None
     yield Check("policy and settings", True, f"from {' and '.join(origins)}")
-    yield _tried("audit log", lambda: _audit(session))
-    yield _endpoint(session)
+    yield (audit := _tried("audit log", lambda: _audit(session)))
+    yield _endpoint(session) if audit.passed else Check("endpoint", None, "needs the audit log")
     yield (
         engine := _tried(
             "engine", lambda: "Docker {ServerVersion}, cgroup v{CgroupVersion}".format_map(session.engine().identity())
@@ -69,6 +70,11 @@ def _endpoint(session: Session) -> Check:
     if not allowing:
         listed = ", ".join(dict.fromkeys(url for each in classes for url in each.endpoints)) or "none"
         return Check("endpoint", False, f"no data class allows {settings.base_url}", f"Allowed: {listed}.")
+
+    is_relayed = is_ollama_cloud(settings.model)
+    allowing = [c for c in allowing if matches(settings.model, c.models) and ("*" in c.endpoints or not is_relayed)]
+    if not allowing:
+        return Check("endpoint", False, f"no data class allows {settings.model} there", "See `policy show`.")
 
     def ask_for_models() -> str:
         with closing(connect(settings, session.progress, use_proxy=all(c.allow_proxy for c in allowing))) as client:

@@ -11,6 +11,7 @@ from mergen_sandbox.analysis.result import Result
 from mergen_sandbox.analysis.session import Session
 from mergen_sandbox.errors import InputError
 from mergen_sandbox.execution.inputs import InputFile, Inputs, collect_inputs
+from mergen_sandbox.execution.packages import installed_packages
 from mergen_sandbox.llm.reply import Reply
 from mergen_sandbox.records.folder import RunFolder, check_unused
 from mergen_sandbox.records.schema import RunRecord, describe_file, hash_text
@@ -23,11 +24,10 @@ def repeat_run(session: Session, earlier: RunFolder, data: Sequence[Path], out: 
         raise InputError(f"{earlier.path} holds no final script: its run had none, or its results were pruned.")
     job = Job(data=data, public=True)
     sources = gather_sources(job, session.progress) if data else _recorded_sources(before)
-    # The script holds real labels, so it brings the earlier run's class along.
-    sources = Sources(sources.inputs, [], {}, [*sources.paths, earlier.path])
-    admission = admit(session, sources, clear(session, job, sources, is_for_model=False))
+    admission = admit(session, sources, clear(session, job, sources, is_for_model=False, script=earlier.path))
     for package in before.added_packages:
-        session.add_package(package)
+        if package not in installed_packages(session.sandbox()):
+            session.add_package(package, may_build=False)
 
     with recording(session, admission, out) as recorder:
         session.progress.step("Running the script")

@@ -29,7 +29,10 @@ class Session:
         self.policy = policy
         self.audit = audit
         self.progress = progress
-        self.settings = load_settings(options, policy, for_model=audit.context["command"] in _USE_A_MODEL)
+        command = audit.context["command"]
+        # A config that the policy refuses must not stop retention, or the upkeep of images.
+        is_upkeep = command.startswith(("prune", "image"))
+        self.settings = load_settings(options, policy, for_model=command in _USE_A_MODEL, with_config=not is_upkeep)
         self.added_packages: list[str] = []
         self._resources = resources
         self._engine: Engine | None = None
@@ -81,22 +84,26 @@ class Session:
             self._sandbox = sandbox
         return self._sandbox
 
-    def image_with(self, parent: Image, package: str) -> Image:
+    def image_with(self, parent: Image, package: str, *, may_build: bool = True) -> Image:
         self.policy.check_package(package)
 
         def before_build() -> None:
+            if not may_build:
+                raise EngineError(f"The image lacks {package}. Run `mergen-sandbox image add {package}` first.")
             self.audit.write("package_build", package=package, image=parent.id)
-            self.progress.note(f"Installing {package}, in a build that has no data. Later runs take it from the cache.")
+            self.progress.note(
+                f"Looking for {package} in the image's repository. The build has no data, and is cached."
+            )
 
         return with_package(self.engine(), parent, package, before_build, self.progress.build)
 
-    def add_package(self, package: str) -> None:
+    def add_package(self, package: str, *, may_build: bool = True) -> None:
         """For the rest of this session."""
         sandbox = self.sandbox()
         parent = self.engine().image(sandbox.image_id)
         if parent is None:
             raise EngineError("The image was removed during the run. Run the command again.")
-        sandbox.image_id = self.image_with(parent, package).id
+        sandbox.image_id = self.image_with(parent, package, may_build=may_build).id
         self.added_packages.append(package)
 
     def audit_files(self, event: str, files: Sequence[FileRecord], folder: Path = Path()) -> None:

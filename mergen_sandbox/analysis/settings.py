@@ -73,9 +73,11 @@ def config_path() -> Path:
     return user_config_path("mergen-sandbox") / "config.toml"
 
 
-def load_settings(arguments: Mapping[str, Any], policy: Policy, *, for_model: bool = True) -> Settings:
+def load_settings(
+    arguments: Mapping[str, Any], policy: Policy, *, for_model: bool = True, with_config: bool = True
+) -> Settings:
     """`arguments` is flat, with limits beside the rest. None stands for a setting that was not given."""
-    stored = _read_config()
+    stored = _read_config() if with_config else {}
     _validated(stored, f" in {config_path()}")
     from_environment = {
         key: os.environ[name] for key, name in _ENVIRONMENT.items() if for_model and os.environ.get(name)
@@ -98,7 +100,7 @@ def _read_config() -> dict[str, Any]:
         return tomllib.loads(config_path().read_text(encoding="utf-8-sig"))
     except FileNotFoundError:
         return {}
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, RecursionError) as error:
         raise InputError(f"Cannot read {config_path()}: {error}") from None
 
 

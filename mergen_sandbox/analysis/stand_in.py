@@ -50,8 +50,6 @@ def profile_sources(job: Job, sources: Sources, rules: DataClass, run_r: RunR) -
     edited = load_profile(job.profile) if job.profile else None
     if edited and job.share:
         raise InputError("--share changes the profile, so it cannot be combined with --profile.")
-    if edited and edited.min_group < rules.min_group:
-        raise InputError(f"{job.profile} was made with a min_group below the policy's {rules.min_group}.")
     profile, real = build_profile(
         {file.name: file.source for file in sources.data},
         dummies={name: "".join(dummy.suffixes[-2:]) for name, dummy in sources.dummies.items()},

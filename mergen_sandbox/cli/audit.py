@@ -1,6 +1,7 @@
 """The `audit` commands."""
 
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -62,28 +63,31 @@ def verify_command(folder: str | None, heads: str | None, save_heads: str | None
 @_folder_option
 @click.option("--user", metavar="NAME", help="Only this user's events.")
 @click.option("--run", metavar="RUN", help="Only this run's: its ID or its folder.")
-@click.option("--file", metavar="PATH", help="Only those of runs that read or wrote this file.")
+@click.option("--file", metavar="PATH", help="Only those of runs that read or wrote this file, or one in this folder.")
 @click.option("--json", "as_json", is_flag=True, help="Print whole entries, as JSON Lines.")
 @policy_option
 def show_command(
     folder: str | None, user: str | None, run: str | None, file: str | None, as_json: bool, policy: str | None
 ) -> None:
-    """Print the log's events."""
-    import re
-
+    """Print the log's events. Exits with 1 if some could not be read."""
     from mergen_sandbox.cli.terminal import command_context, say
     from mergen_sandbox.records.audit_reading import search
     from mergen_sandbox.records.folder import RunFolder
 
+    problems: list[str] = []
+    shown = 0
     with command_context():
-        run = RunFolder(Path(run)).load_record().id if run and Path(run).is_dir() else run
-        for entry in search(_log_folder(folder, policy), user=user, run=run, file=Path(file) if file else None):
-            if as_json:
-                say(json.dumps(entry))
-                continue
-            lead = [str(entry.pop("time", ""))[:19], *(entry.pop(key, "") for key in ("user", "run", "event"))]
-            details = [
-                f"{key}={value}" for key, value in entry.items() if key not in _IN_EVERY_ENTRY and value is not None
-            ]
-            line = " ".join(" ".join(map(str, [*lead, *details])).split())
-            say(re.sub(r"\b([0-9a-f]{12})[0-9a-f]{52}\b", r"\1", line))
+        run = run if run is None or re.fullmatch("[0-9a-f]{16}", run) else RunFolder(Path(run)).load_record().id
+        files = None if file is None else [Path(file), *Path(file).rglob("*")]
+        for entry in search(_log_folder(folder, policy), user=user, run=run, files=files, on_problem=problems.append):
+            say(json.dumps(entry) if as_json else _one_line(entry))
+            shown += 1
+    for problem in problems if problems or shown else ["No event matches."]:
+        say(problem, stderr=True)
+    sys.exit(1 if problems else 0)
+
+
+def _one_line(entry: dict[str, object]) -> str:
+    lead = [str(entry.pop("time", ""))[:19], *(entry.pop(key, "") for key in ("user", "run", "event"))]
+    details = [f"{key}={value}" for key, value in entry.items() if key not in _IN_EVERY_ENTRY and value is not None]
+    return re.sub(r"\b([0-9a-f]{12})[0-9a-f]{52}\b", r"\1", " ".join(" ".join(map(str, [*lead, *details])).split()))

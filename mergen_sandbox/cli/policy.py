@@ -37,7 +37,8 @@ def show_command(data: tuple[str, ...], policy: str | None, as_json: bool) -> No
     """Print the rules in force, and where each came from. With --data, those of that data's class."""
     from mergen_sandbox.cli.terminal import command_context, say_table
     from mergen_sandbox.execution.inputs import collect_inputs
-    from mergen_sandbox.policy.effective import load_policy, show_limit
+    from mergen_sandbox.policy.effective import load_policy
+    from mergen_sandbox.policy.limits import show_limit
 
     with command_context(as_json=as_json):
         effective = load_policy(None if policy is None else Path(policy))

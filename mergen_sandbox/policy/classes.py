@@ -14,14 +14,20 @@ from mergen_sandbox.policy.tightening import Rule
 
 # Left in a run's folder, so that its outputs keep the class of its inputs.
 CLASS_MARKER = ".data-class.json"
+_MOST_STEPS = 1000
 
 
 def marker_text(names: Sequence[str]) -> str:
     return json.dumps({"format_version": 1, "classes": list(names)}) + "\n"
 
 
-def strictest_class(layer: Layer, paths: Iterable[Path], *, must_cover: bool) -> str | None:
-    """`paths` are as the user named them, and the files inside them. None if the layer has nothing to say."""
+def strictest_class(
+    layer: Layer, paths: Iterable[Path], *, must_cover: bool, scripts: Iterable[Path] = ()
+) -> str | None:
+    """None if the layer has nothing to say.
+
+    `paths` are as the user named them, and the files inside them. `scripts` need no class, but may have one.
+    """
     classes, fallback = layer.content.classes, layer.content.data.unclassified
     if not classes and not must_cover:
         return None
@@ -34,8 +40,7 @@ def strictest_class(layer: Layer, paths: Iterable[Path], *, must_cover: bool) ->
         has_paths = True
         target = Path(os.path.realpath(path))
         own = _listed_class(target, listed)
-        # A link counts where it lies as well as where it leads.
-        link = _listed_class(Path(os.path.realpath(path.absolute().parent)) / path.name, listed)
+        on_the_way = [_listed_class(link, listed) for link in _links_on_the_way(path)]
         beneath = [name for each, name in listed.items() if each.is_relative_to(target)]
         marked = list(_marked_classes(target, by_rank, markers))
         if own is None and fallback != REFUSE:
@@ -46,10 +51,28 @@ def strictest_class(layer: Layer, paths: Iterable[Path], *, must_cover: bool) ->
         elif own is None and must_cover:
             rule = Rule("data.unclassified", fallback, layer.origin)
             raise rule.refuse(f"{path} is in no data class. Move it to a folder that has one.")
-        found.update(filter(None, [own, link, *beneath, *marked]))
+        found.update(filter(None, [own, *on_the_way, *beneath, *marked]))
     if not has_paths and by_rank:
-        return by_rank[-1] if fallback == REFUSE else fallback
+        found.add(by_rank[-1] if fallback == REFUSE else fallback)
+    for script in map(Path, map(os.path.realpath, scripts)):
+        found.update(filter(None, [_listed_class(script, listed), *_marked_classes(script, by_rank, markers)]))
     return max(found, key=by_rank.index, default=None)
+
+
+def _links_on_the_way(path: Path) -> Iterator[Path]:
+    """Where each link lies that the path passes through. A study linked into a patient folder is patient data."""
+    # The shell remembers the links through which the working folder was entered; the kernel does not.
+    entered = os.environ.get("PWD", "")
+    here = Path(entered) if Path(entered).is_absolute() and os.path.realpath(entered) == str(Path.cwd()) else Path.cwd()
+    steps, current = list((here / path).parts), Path("/")
+    for _ in range(_MOST_STEPS):
+        if not steps:
+            return
+        step = steps.pop(0)
+        current = current.parent if step == ".." else current / step
+        if os.path.islink(current):  # noqa: PTH114 - unlike Path.is_symlink, it never raises
+            yield current
+            steps, current = [*current.readlink().parts, *steps], current.parent
 
 
 def _listed_class(path: Path, listed: dict[Path, str]) -> str | None:

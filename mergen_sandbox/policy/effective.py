@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from mergen_sandbox.policy.classes import Clearance, strictest_class
+from mergen_sandbox.policy.limits import show_limit
 from mergen_sandbox.policy.loading import Layer, read_policy, read_site_policy
 from mergen_sandbox.policy.matching import matches
 from mergen_sandbox.policy.schema import LimitRules
 from mergen_sandbox.policy.tightening import Rule, tighten
 from mergen_sandbox.resources import shipped
-from mergen_sandbox.text import format_size
 
 _BY_CLASS = {"format_version", "data", "classes"}
 _STANDARD = "the standard policy"
@@ -50,16 +50,16 @@ class Policy:
             stated = layer.content.model_dump(include={"data", "classes"}, exclude_unset=layer is self.tightened_by)
             yield from (Rule(name, value, layer.origin) for name, value in _flatten(stated))
 
-    def clearance(self, paths: Sequence[Path]) -> Clearance:
+    def clearance(self, paths: Sequence[Path], scripts: Sequence[Path] = ()) -> Clearance:
         base, extra = self.classes_from, self.tightened_by
-        name = strictest_class(base, paths, must_cover=True)
+        name = strictest_class(base, paths, must_cover=True, scripts=scripts)
         assert name, "a base policy has classes, and must cover every path"
         names = [name]
         rules = {key: Rule(f"classes.{name}.{key}", value, base.origin) for key, value in base.content.classes[name]}
         del rules["paths"], rules["rank"]
         if extra:
             refuses = "unclassified" in extra.content.data.model_fields_set
-            if other := strictest_class(extra, paths, must_cover=refuses):
+            if other := strictest_class(extra, paths, must_cover=refuses, scripts=scripts):
                 changes = extra.content.classes[other].model_dump(exclude_unset=True, exclude={"paths", "rank"})
                 rules = tighten(rules, changes, extra.origin)
                 for key in changes:
@@ -89,10 +89,6 @@ def combine(base: Layer | None, extra: Layer | None) -> Policy:
         raise Rule("data.unclassified", None, base.origin).refuse("There is no class, so every path is refused.")
     digest = hashlib.sha256(" ".join(layer.sha256 for layer in (standard, base, extra) if layer).encode())
     return Policy(rules, base if base and base.content.classes else standard, extra, digest.hexdigest())
-
-
-def show_limit(name: str, value: float) -> str:
-    return format_size(value) if name in ("memory", "disk", "output") else f"{value:.10g}"
 
 
 def _stated(layer: Layer) -> dict[str, Any]:

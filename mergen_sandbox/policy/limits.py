@@ -5,6 +5,8 @@ from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
+from mergen_sandbox.text import format_size
+
 MIB = 1024**2
 GIB = 1024**3
 _SIZE = re.compile(r"(\d{1,20}(?:\.\d+)?) ?(?:([kmgt])(?:i?b|i)?|b)?", re.IGNORECASE)
@@ -18,6 +20,10 @@ def parse_size(value: object) -> object:
     if not match:
         raise ValueError("write a size such as 512M or 8G")
     return int(float(match[1]) * 1024 ** " kmgt".index((match[2] or " ").lower()))
+
+
+def show_limit(name: str, value: float) -> str:
+    return format_size(value) if name in ("memory", "disk", "output") else f"{value:.10g}"
 
 
 Size = Annotated[int, BeforeValidator(parse_size, json_schema_input_type=int | str)]

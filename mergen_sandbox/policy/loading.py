@@ -38,7 +38,7 @@ def read_policy(path: Path) -> Layer:
         raise InputError(f"Cannot read the policy {path}: {error.strerror}.") from None
     except ValidationError as error:
         raise InputError("\n".join(f"Policy {path}: {_explain(each)}" for each in error.errors()[:10])) from None
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise InputError(f"The policy {path} is not valid TOML in UTF-8: {error}.") from None
     return Layer(str(path), parsed, hashlib.sha256(content).hexdigest())
 

@@ -4,10 +4,10 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Generic, Literal, Self, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from mergen_sandbox.policy.limits import Limits, Size
-from mergen_sandbox.policy.matching import parse_endpoint
+from mergen_sandbox.policy.limits import Limits, Size, show_limit
+from mergen_sandbox.policy.matching import endpoint_is_listed, matches, parse_endpoint
 
 REFUSE = "refuse"
 # With a higher rank, these may only fall, and those may only rise.
@@ -67,11 +67,13 @@ class LimitRules(Section):
     @model_validator(mode="after")
     def _usable(self) -> Self:
         for name in Limits.model_fields:
-            for _, value in getattr(self, name):
+            for bound, value in getattr(self, name):
                 try:
                     Limits.model_validate({} if value is None else {name: value})
-                except ValueError:
-                    raise ValueError(f"no script can run with {name} = {value}") from None
+                except ValidationError as error:
+                    edge = next(iter(error.errors()[0].get("ctx", {}).values()), 0)
+                    shown = show_limit(name, value), show_limit(name, edge)
+                    raise ValueError(f"{name}.{bound} is {shown[0]}, but cannot go beyond {shown[1]}") from None
         return self
 
 
@@ -146,6 +148,10 @@ class PolicyFile(Section):
             # Otherwise adding a more sensitive file to a run would loosen its rules.
             looser = [key for key in PERMISSIONS if getattr(higher, key) > getattr(lower, key)]
             looser += [key for key in DEMANDS if getattr(higher, key) < getattr(lower, key)]
+            looser += ["endpoints"] * any(not endpoint_is_listed(url, lower.endpoints) for url in higher.endpoints)
+            looser += ["models"] * any(not matches(model, lower.models) for model in higher.models)
+            if lower.require_approved_profile and lower.approved_profiles != higher.approved_profiles:
+                looser.append("approved_profiles")
             if looser:
                 raise ValueError(f"classes.{name}.{looser[0]} is looser than in {lower_name}, whose rank is lower")
         return self

@@ -1,7 +1,7 @@
 """Verifies and searches the audit log."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -60,14 +60,17 @@ def verify(folder: Path, saved: Heads | None = None) -> Verification:
 
 
 def _verify_chain(path: Path, saved: Head | None, result: Verification) -> str | None:
-    head = Head(seq=0, hash=START)
+    head, owner = Head(seq=0, hash=START), path.lstat().st_uid
     for number, line in enumerate(_lines(path), start=1):
-        if not line.endswith(b"\n") and len(line) < _LONGEST_LINE:
+        entry = _parse(line)
+        # A crash leaves part of a line. One that is whole but for its end is an entry like any other.
+        if entry is None and not line.endswith(b"\n") and len(line) < _LONGEST_LINE:
             result.torn.append(path.name)
             break
-        entry = _parse(line)
-        if entry is None or canonical(entry) + b"\n" != line or entry.get("hash") != entry_hash(entry):
+        if entry is None or not _is_sound(entry, line):
             return f"line {number} was edited"
+        if owner not in (0, entry.get("uid"), path.parent.stat().st_uid):
+            return f"line {number} is in the name of uid {entry.get('uid')}, but uid {owner} owns the file"
         if entry.get("chain") != path.stem:
             return f"line {number} belongs to another chain"
         if entry.get("seq") != number:
@@ -85,25 +88,39 @@ def _verify_chain(path: Path, saved: Head | None, result: Verification) -> str |
 
 
 def search(
-    folder: Path, *, user: str | None = None, run: str | None = None, file: Path | None = None
+    folder: Path,
+    *,
+    user: str | None = None,
+    run: str | None = None,
+    files: Sequence[Path] | None = None,
+    on_problem: Callable[[str], None] = lambda _: None,
 ) -> Iterator[Entry]:
-    """Chain by chain. `file` gives all events of the runs that read or wrote it, under this name or another."""
+    """Chain by chain. `files` gives all events of the runs that read or wrote one, under this name or another."""
     runs = None
-    if file:
-        wanted = {path_hash(file), describe_file(file, "").sha256 if file.is_file() else None} - {None}
-        runs = {e.get("run") for e in _entries(folder) if wanted & {e.get("path_sha256"), e.get("sha256")}}
-    for entry in _entries(folder):
+    if files is not None:
+        wanted = {*map(path_hash, files), *(describe_file(file, "").sha256 for file in files if file.is_file())}
+        entries = _entries(folder, lambda _: None)
+        runs = {entry.get("run") for entry in entries if wanted & {entry.get("path_sha256"), entry.get("sha256")}}
+    for entry in _entries(folder, on_problem):
         is_by_user = user is None or user in (entry.get("user"), str(entry.get("uid")))
         if is_by_user and run in (None, entry.get("run")) and (runs is None or entry.get("run") in runs):
             yield entry
 
 
-def _entries(folder: Path) -> Iterator[Entry]:
+def _entries(folder: Path, on_problem: Callable[[str], None]) -> Iterator[Entry]:
     for path in _chain_files(folder):
         try:
-            yield from filter(None, map(_parse, _lines(path)))
+            for number, line in enumerate(_lines(path), start=1):
+                if (entry := _parse(line)) and _is_sound(entry, line):
+                    yield entry
+                elif entry or line.endswith(b"\n"):
+                    on_problem(f"{path.name}: line {number} was edited, and is left out")
         except OSError as error:
-            raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+            on_problem(f"{path.name}: it cannot be read: {error.strerror}")
+
+
+def _is_sound(entry: Entry, line: bytes) -> bool:
+    return canonical(entry) == line.removesuffix(b"\n") and entry.get("hash") == entry_hash(entry)
 
 
 def _chain_files(folder: Path) -> list[Path]:

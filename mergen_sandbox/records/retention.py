@@ -16,7 +16,7 @@ from mergen_sandbox.records.schema import Prunable, RunRecord
 
 _PARTS: dict[Prunable, tuple[str, ...]] = {
     "results": (
-        *("outputs", "plots", "real", "output.txt", "transcript.json", "script.R", "placeholders.json"),
+        *("real", "output.txt", "transcript.json", "script.R", "placeholders.json"),
         *("attempts/*/outputs", "attempts/*/plots", "attempts/*/transcript.json", "attempts/*/script.R"),
     ),
     "requests": (
@@ -43,10 +43,20 @@ def find_runs(top: Path) -> Iterator[RunFolder]:
         raise InputError(f"{top} is not a folder.")
     for path, subfolders, files in os.walk(top):
         subfolders.sort()
-        if "run.json" in files and CLASS_MARKER in files:
-            subfolders.clear()
-            if Path(path).stat().st_uid == os.geteuid():
-                yield RunFolder(Path(path))
+        folder = RunFolder(Path(path))
+        if (
+            "run.json" in files
+            and folder.path.stat().st_uid == os.geteuid()
+            and (CLASS_MARKER in files or _is_run(folder))
+        ):
+            yield folder
+
+
+def _is_run(folder: RunFolder) -> bool:
+    try:
+        return bool(folder.load_record())
+    except InputError:
+        return False
 
 
 def find_expired(folder: RunFolder, days: dict[Prunable, int | None]) -> Expired | None:
@@ -63,10 +73,16 @@ def find_expired(folder: RunFolder, days: dict[Prunable, int | None]) -> Expired
 def prune(expired: Expired) -> None:
     """Only what a run wrote is deleted, so a user's own notes in the folder survive."""
     folder, record = expired.folder, expired.record
-    for pattern in ("report.html", *(pattern for part in expired.parts for pattern in _PARTS[part])):
-        for path in folder.path.glob(pattern):
-            if path.parent.resolve().is_relative_to(folder.path.resolve()):
-                shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
+    patterns = ["report.html", *(pattern for part in expired.parts for pattern in _PARTS[part])]
+    doomed = [path for pattern in patterns for path in folder.path.glob(pattern)]
+    outputs = [folder.path / output.path for output in record.outputs if output.path and "results" in expired.parts]
+    for path in doomed + [path for path in outputs if not path.is_dir()]:
+        if path.parent.resolve().is_relative_to(folder.path.resolve()):
+            shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink(missing_ok=True)
+    for top in ("outputs", "plots", "attempts"):
+        for each, _, _ in () if (folder.path / top).is_symlink() else os.walk(folder.path / top, topdown=False):
+            with suppress(OSError):
+                Path(each).rmdir()
     record.pruned += expired.parts
     if "results" in record.pruned:
         _forget_results(record)
@@ -76,18 +92,14 @@ def prune(expired: Expired) -> None:
     folder.save_record(record)
     if "results" not in record.pruned:
         write_report(folder, record)
-    elif "requests" in record.pruned:
-        for each in [*folder.path.glob("attempts/*"), folder.path / "attempts"]:
-            with suppress(OSError):
-                each.rmdir()
-        if {path.name for path in folder.path.iterdir()} == {"run.json", CLASS_MARKER}:
-            shutil.rmtree(folder.path)
+    elif "requests" in record.pruned and {path.name for path in folder.path.iterdir()} <= {"run.json", CLASS_MARKER}:
+        shutil.rmtree(folder.path)
 
 
 def _forget_results(record: RunRecord) -> None:
     """Errors, findings, file names and the question as it was typed can all hold data. Hashes stay."""
     record.error = record.question = record.script_sha256 = None
-    record.findings, record.disclosure = [], []
+    record.findings, record.disclosure, record.changes = [], [], []
     record.stopped_by = record.stopped_by and "(deleted)"
     for attempt in (*record.attempts, *record.real_runs):
         attempt.error, attempt.findings = None, []

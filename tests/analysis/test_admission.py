@@ -92,7 +92,8 @@ def test_sensitive_data_cannot_go_as_a_reference_or_a_dummy(hospital, ask):
 def test_outputs_keep_the_class_of_their_inputs(hospital, ask):
     Path("a.R").write_text('file.copy("t.csv", "copy.csv")')
     mergen_sandbox.execute("a.R", "patient/t.csv", out="open/run")
-    for data in ("open/run/outputs/copy.csv", "open"):
+    mergen_sandbox.execute("open/run/script.R", "open/t.csv", out="open/again")
+    for data in ("open/run/outputs/copy.csv", "open/again", "open"):
         with pytest.raises(PolicyError, match=r"classes\.patient\.allow_public"):
             ask(data=[data], public=True)
 

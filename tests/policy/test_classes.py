@@ -34,13 +34,24 @@ def clearance(site_policy, tmp_path):
         (["open/../patient/b.csv"], "patient"),
         (["open/to_patient/b.csv"], "patient"),
         (["patient/to_open.csv"], "patient"),
+        (["patient/study/a.csv"], "patient"),
+        (["open/two_hops.csv"], "patient"),
         ([], "patient"),
     ],
 )
 def test_the_strictest_class_wins(clearance, paths, name):
     Path("open/to_patient").symlink_to("../patient")
     Path("patient/to_open.csv").symlink_to("../open/a.csv")
+    Path("patient/study").symlink_to("../open")
+    Path("open/two_hops.csv").symlink_to("../patient/to_open.csv")
     assert clearance(*paths).names == [name]
+
+
+def test_a_working_folder_entered_through_a_link_keeps_the_links_class(clearance, tmp_path, monkeypatch):
+    Path("patient/study").symlink_to("../open")
+    monkeypatch.chdir("patient/study")
+    monkeypatch.setenv("PWD", f"{tmp_path}/patient/study")
+    assert clearance("a.csv").names == ["patient"]
 
 
 @pytest.mark.parametrize("path", ["elsewhere/a.csv", "patient2/a.csv", "open/out/a.csv"])

@@ -44,6 +44,7 @@ TAMPERING = {
     "edited": (lambda lines: [*lines[:5], lines[5].replace(b'"number":5', b'"number":6'), *lines[6:]], "line 6 was edited", False),
     "key added twice": (lambda lines: [b'{"user":"x",' + lines[0][1:], *lines[1:]], "line 1 was edited", False),
     "edited with a new hash": (lambda lines: [with_own_hash(lines[0]), *lines[1:]], "line 2 does not follow", False),
+    "forged to look torn": (lambda lines: [*lines, with_own_hash(lines[-1])[:-1]], "line 1001", False),
     "removed": (lambda lines: lines[:5] + lines[6:], "removed", False),
     "first removed": (lambda lines: lines[1:], "removed", False),
     "reordered": (lambda lines: [lines[1], lines[0], *lines[2:]], "reordered", False),
@@ -114,7 +115,7 @@ def test_syslog_gets_every_entry_or_the_write_fails():
 
 
 def test_show_filters_by_user_run_and_file(command, subjects):
-    for run, path in [("one", subjects), ("two", Path("other"))]:
+    for run, path in [("1" * 16, subjects), ("2" * 16, Path("other"))]:
         log = AuditLog(Path("log").absolute(), context={"run": run})
         log.write("input", path_sha256=path_hash(path))
         log.write("ended", outcome="\x1b[2J\nforged")
@@ -123,11 +124,27 @@ def test_show_filters_by_user_run_and_file(command, subjects):
         lines = command("audit", "show", "--folder", "log", "--json", *filters).stdout.splitlines()
         return [json.loads(line)["run"] for line in lines]
 
-    assert (shown("--run", "two"), shown("--file", subjects), shown("--user", "no such user")) == (
-        ["two"] * 2,
-        ["one"] * 2,
+    assert (shown("--run", "2" * 16), shown("--file", subjects), shown("--user", "no such user")) == (
+        ["2" * 16] * 2,
+        ["1" * 16] * 2,
         [],
     )
     text = command("audit", "show", "--folder", "log").stdout
     assert (len(text.splitlines()), "\x1b" in text) == (4, False)
     assert len(shown("--user", text.split()[1])) == 4
+
+
+def test_show_leaves_out_what_it_cannot_trust_and_says_so(command):
+    log = AuditLog(Path("log").absolute())
+    log.write_all("test", [{"outcome": "first"}, {"outcome": "second"}])
+    [chain] = log.folder.iterdir()
+    chain.write_text(chain.read_text().replace("second", "forged"))
+    Path("log/0.jsonl").mkdir()
+    done = command("audit", "show", "--folder", "log")
+    assert (done.exit_code, "first" in done.stdout, "forged" in done.stdout, len(done.stderr.splitlines())) == (
+        1,
+        True,
+        False,
+        2,
+    )
+    assert command("audit", "show", "--folder", "log", "--run", "gone/run").exit_code == 2

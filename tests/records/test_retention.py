@@ -27,7 +27,9 @@ def everything_in(folder):
 
 def test_results_and_requests_expire_apart(aged_run, site_policy, command):
     fresh, middle, old, annotated = aged_run("1", 9), aged_run("2", 10), aged_run("3", 100), aged_run("4", 100)
-    (annotated / "notes.txt").write_text("mine")
+    (annotated / "outputs/notes.txt").write_text("mine")
+    fresh = fresh.rename(annotated / "outputs/inner")
+    (old / ".data-class.json").unlink()
     assert "no retention" in command("prune").stdout
     site_policy("retention = {results_days = 10, requests_days = 100}")
     assert "3 of your 4 runs" in command("prune", "--dry-run").stdout
@@ -38,7 +40,7 @@ def test_results_and_requests_expire_apart(aged_run, site_policy, command):
     assert not any(text in everything_in(middle) for text in ("A17", "A23", "subjects"))
     assert (middle / "attempts/1/request.json").exists()
     assert not old.exists()
-    assert sorted(path.name for path in annotated.iterdir()) == [".data-class.json", "notes.txt", "run.json"]
+    assert sorted(path.name for path in (annotated / "outputs").iterdir()) == ["inner", "notes.txt"]
     assert "0 of your 3 runs" in command("prune").stdout
     assert command("audit", "show").stdout.count("pruned") == 3
 
