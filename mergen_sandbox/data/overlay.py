@@ -95,7 +95,7 @@ class _Text:
         pattern = rf"(?<!\w)(?<!\w-){re.escape(phrase)}(?![\w+]|-\w)"
         spans = [match.span() for match in re.finditer(pattern, self.question, re.I if len(phrase) > 2 else 0)]
         if phrase in ("A", "I", "a") or phrase.isdigit():
-            named = rf"(?:[{QUOTES}]|\b(?:arm|group|stage|grade|type|class|cohort|batch|and|or|vs|versus) )$"
+            named = rf"(?:[{QUOTES}-]|\b(?:arm|group|stage|grade|type|class|cohort|batch|and|or|vs|versus) )$"
             spans = [span for span in spans if re.search(named, self.question[: span[0]][-12:], re.I)]
         return spans
 

@@ -45,7 +45,8 @@ COLUMN_TERMS = SUBJECT_TERMS | frozenset(
     psa pval pvalue qc qval race rank rbc reads ref region replicate response result rin rna rpkm rsid sbp
     score sd se sex sexe sexo site size smoker snp spo stage start stat status strand study symbol temp
     time timepoint tissue tnm total tpm transcript treatment tsh type umi unit upper val value variable
-    variant visit wbc week weight width year zip""".split()
+    variant visit wbc week weight width year zip
+    born field lane price ward well""".split()
 )
 
 _TOKEN = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_]+")
@@ -69,7 +70,8 @@ def has_term(name: str, terms: frozenset[str]) -> bool:
 # The only cell text that a profile holds unless it is shared.
 GROUP_WORDS = frozenset("""case cases control controls ctrl normal treated treatment tumor tumour untreated""".split())
 PUBLIC_WORDS = (
-    frozenset("f female m male man men w woman women false n no t true y yes + x".split())
+    frozenset("f female m male man men männlich w weiblich woman women + x".split())
+    | frozenset("false ja n nein no t true y yes".split())
     | GROUP_WORDS
     | MISSING_MARKERS
     | NON_ANSWERS

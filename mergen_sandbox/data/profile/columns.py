@@ -1,6 +1,5 @@
 """Summarises one column, or one matrix. Counts are of subjects, since one person can fill many rows."""
 
-import re
 from collections import Counter
 from dataclasses import dataclass
 
@@ -8,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mergen_sandbox.data.cells import Cells, Kind
-from mergen_sandbox.data.profile.fields import ColumnField, Field
+from mergen_sandbox.data.profile.fields import ColumnField, Field, is_about_birth, numeric_date_format
 from mergen_sandbox.data.profile.links import Links
 from mergen_sandbox.data.profile.numbers import coarse_scale, count_levels, describe_numbers, rounded_share
 from mergen_sandbox.data.profile.schema import (
@@ -22,13 +21,17 @@ from mergen_sandbox.data.profile.schema import (
     Numbers,
     Share,
 )
-from mergen_sandbox.data.profile.shapes import GENE_AS_DATE, date_formats, dirt_shape, is_date, marks_in
-from mergen_sandbox.data.vocabulary import has_term
+from mergen_sandbox.data.profile.shapes import (
+    GENE_AS_DATE,
+    are_measurements,
+    date_formats,
+    dirt_shape,
+    is_date,
+    marks_in,
+)
 
 _MOST_FORMS = 5
 _BATCH_CELLS = 1 << 21
-_BIRTH = re.compile(r"(?i)birth(?!.?(weight|length))|geburts(?!gewicht)|geboren|jahrgang|naissance")
-_BIRTH_TERMS = frozenset(["born", "dob", "yob"])
 
 Mask = NDArray[np.bool_]
 
@@ -60,7 +63,7 @@ class Subjects:
 
 def summarise_column(source: ColumnField, subjects: Subjects, links: Links) -> Column:
     cells = source.cells
-    is_birth = bool(_BIRTH.search(source.name)) or has_term(source.name, _BIRTH_TERMS)
+    is_birth = is_about_birth(source.name)
     texts = cells.count_words(Kind.TEXT)
     dirt: dict[str, Mask] = {}
     marks = ""
@@ -80,12 +83,13 @@ def summarise_column(source: ColumnField, subjects: Subjects, links: Links) -> C
         dirt = _dirt(cells, list(texts), subjects) | {"{date}": cells.kinds == Kind.DATE}
     elif source.role == "dates":
         formats = ["excel"] * bool((cells.kinds == Kind.DATE).any()) + date_formats(texts)
-        as_numbers = "%Y%m%d" if (cells.values[cells.is_number] > 1e6).all() else "serial"
+        as_numbers = numeric_date_format(source.name, np.unique(cells.values[cells.is_number]).tolist()) or "serial"
         content = Dates(type="dates", formats=formats or [as_numbers], birth=is_birth)
         dirt = _dirt(cells, [text for text in texts if not is_date(text)], subjects)
         dirt |= {"99999": cells.is_number} if formats else {}
     elif source.role == "text":
-        content, marks = FreeText(type="text"), marks_in(texts)
+        forms = list(_dirt(cells, list(texts), subjects)) if are_measurements(texts) else []
+        content, marks = FreeText(type="text", shapes=forms), "" if forms else marks_in(texts)
     else:
         content = Empty(type="empty")
 

@@ -11,7 +11,7 @@ import numpy as np
 from mergen_sandbox.data.cells import Cells, Kind
 from mergen_sandbox.data.lexicon import is_plain_word
 from mergen_sandbox.data.profile.people import are_genes, are_people, names_subjects
-from mergen_sandbox.data.profile.shapes import GENE_AS_DATE, is_date
+from mergen_sandbox.data.profile.shapes import GENE_AS_DATE, are_measurements, is_date
 from mergen_sandbox.data.vocabulary import CHROMOSOME, COLUMN_TERMS, has_term, is_public, name_tokens
 
 Role = Literal["numbers", "labels", "identifiers", "genes", "dates", "text", "empty"]
@@ -26,8 +26,9 @@ _CATEGORY_TERMS = frozenset(
     """arm batch class condition diagnosis disease drug genotype group race response site stage time timepoint
     treatment type visit""".split()
 )
-_DATE_TERMS = frozenset(["date", "datum", "dob"])
-_SERIAL_DAYS = (3000, 80_000)  # spreadsheets count days from 1900
+_DATE_TERMS = frozenset(["date", "datum"])
+_BIRTH = re.compile(r"(?i)birth(?!.?(weight|length))|geburts(?!gewicht)|geboren|jahrgang|naissance")
+_BIRTH_TERMS = frozenset(["born", "dob", "geb", "yob"])
 _COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
 
 
@@ -89,12 +90,7 @@ def _role(name: str, cells: Cells, is_first: bool, is_position: bool) -> Role:
     if numbers * 5 >= filled:
         is_whole = bool((distinct_numbers == distinct_numbers.round()).all() and distinct_numbers[0] >= 0)
         if is_whole and not is_position:
-            if all(_COMPACT_DATE.fullmatch(f"{number:.0f}") for number in distinct_numbers):
-                return "dates"
-            if (
-                has_term(name, _DATE_TERMS)
-                and _SERIAL_DAYS[0] < distinct_numbers[0] <= distinct_numbers[-1] < _SERIAL_DAYS[1]
-            ):
+            if numeric_date_format(name, distinct_numbers.tolist()):
                 return "dates"
             if _are_numeric_ids(name, distinct_numbers.tolist(), distinct == filled, is_first):
                 return "identifiers"
@@ -106,12 +102,29 @@ def _role(name: str, cells: Cells, is_first: bool, is_position: bool) -> Role:
     is_person = names_subjects(name) and not has_term(name, frozenset(["id", "name", "names"]))
     if not is_person and are_genes(words):
         return "genes"
+    if not names_subjects(name) and distinct > 8 and are_measurements(words):
+        return "text"
     if names_subjects(name) or (are_people(words) and not _names_a_category(name)):
         return "identifiers"
     are_codes = distinct > 8 and all(re.fullmatch(r"[A-Za-z]{1,4}[-_ ]?\d+", word) for word in words)
     if is_few and distinct < filled and not (are_codes and not _names_a_category(name)):
         return "labels"
     return "text" if sum(len(word.split()) for word in words) > 4 * len(words) else "identifiers"
+
+
+def is_about_birth(name: str) -> bool:
+    return bool(_BIRTH.search(name)) or has_term(name, _BIRTH_TERMS)
+
+
+def numeric_date_format(name: str, numbers: list[float]) -> str | None:
+    """`numbers` are whole, and sorted."""
+    if all(_COMPACT_DATE.fullmatch(f"{number:.0f}") for number in numbers):
+        return "%Y%m%d"
+    if is_about_birth(name) and 1850 < numbers[0] <= numbers[-1] < 2200:
+        return "%Y"
+    # Spreadsheets count days from 1900.
+    is_date_name = has_term(name, _DATE_TERMS) or is_about_birth(name)
+    return "serial" if is_date_name and 3000 < numbers[0] <= numbers[-1] < 80_000 else None
 
 
 def _names_a_category(name: str) -> bool:

@@ -92,7 +92,11 @@ def sort_columns(table: Table, cell_values: CellValues, shared: Collection[int])
 
     if table.width - len(pooled) > MOST_NAMED_COLUMNS:
         pooled |= set(range(50, table.width))
-    unsure = set() if table.names_are_certain else {index for index, name in enumerate(names) if name}
+    # "Patient, Baker, Diagnosis, ..." is a form about one person, and every other cell is an answer.
+    are_terms = [has_term(name, COLUMN_TERMS) for name in names[:20]]
+    is_form = names_subjects(names[0]) and all(are_terms[::2]) and not any(are_terms[1::2])
+    is_form = is_form and 1 not in pooled and 1 in personal | doubtful
+    unsure = {index for index, name in enumerate(names) if name and (is_form or not table.names_are_certain)}
     unsure -= {0} if names[0].lower() in COLUMN_TERMS else set()
     pooled -= set(shared)
     withheld = (personal | doubtful | unsure) - pooled - set(shared)
@@ -114,7 +118,7 @@ def _suspect_names(names: list[str], cell_values: CellValues, *, genes_are_publi
     genes = {name for name in names if genes_are_public and len(name) > 2 and not name.istitle() and is_gene(name)}
     stems = Counter(re.sub(r"\d+", "#", name) for name in set(names) - genes)
     shapes = Counter(coarse_shape(name) for name in set(names) - genes if not _has_word(name))
-    surnames = {name for name in names if name.isalpha() and may_be_name(name)}
+    surnames = {name for name in names if _is_surname(name)}
     personal, doubtful = set(), set()
     for index, name in enumerate(names):
         tokens = [token.lower() for token in name_tokens(name)]
@@ -132,9 +136,19 @@ def _suspect_names(names: list[str], cell_values: CellValues, *, genes_are_publi
         is_code = has_digit and not is_variable and (has_family or re.search(r"\d{3}", name))
         if is_id or _holds_value(name, cell_values) or (name in surnames and len(surnames) >= 3):
             personal.add(index)
-        elif is_code or len(name) > 80 or ": " in name or looks_like_person(name):
+        elif (
+            is_code
+            or len(name) > 80
+            or ": " in name
+            or looks_like_person(name)
+            or (name in surnames and name.istitle())
+        ):
             doubtful.add(index)
     return personal, doubtful
+
+
+def _is_surname(name: str) -> bool:
+    return name.isalpha() and len(name) > 3 and may_be_name(name)
 
 
 def _is_short_code(name: str) -> bool:

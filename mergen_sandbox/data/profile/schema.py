@@ -63,6 +63,7 @@ class Dates(Part):
 
 class FreeText(Part):
     type: Literal["text"]
+    shapes: list[Text] = []
 
 
 class Empty(Part):

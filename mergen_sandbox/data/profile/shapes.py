@@ -21,6 +21,9 @@ _DATE = re.compile(
         (?:(?P<t>[T ])\d\d?:\d\d(?P<seconds>:\d\d(?:\.\d+)?)?(?P<zone>Z|[ ][AP]M|))?""",
     re.VERBOSE | re.IGNORECASE,
 )
+_MEASUREMENT = re.compile(
+    r"[<>$€£] ?[\d.,]+|-?[\d.,]+ ?[%€]|-?\d{1,3}([,.]\d{3})+([.,]\d+)?|\d{1,3}/\d{1,3}|\d\d?(:\d\d){1,2}"
+)
 GENE_AS_DATE = re.compile(rf"\d\d?-{_MONTH}", re.IGNORECASE)
 
 
@@ -56,8 +59,13 @@ def find_patterns(values: Collection[str], min_group: int) -> dict[str, str]:
     patterns: dict[str, str] = {}
     for most_stems in (_MOST_STEMS, 1):
         for outline, members in families.items():
-            columns = zip(*(runs for _, runs in members), strict=True)
-            forms = [_forms(kind, runs, outline, most_stems) for kind, runs in zip(outline, columns, strict=True)]
+            columns = list(zip(*(runs for _, runs in members), strict=True))
+            counter = max(
+                (len(set(runs)) for kind, runs in zip(outline, columns, strict=True) if kind == "9"), default=0
+            )
+            forms = [
+                _forms(kind, runs, outline, most_stems, counter) for kind, runs in zip(outline, columns, strict=True)
+            ]
             for value, runs in members:
                 patterns[value] = "".join(form[run] for form, run in zip(forms, runs, strict=True))
         if len({pattern for pattern in patterns.values() if "<" in pattern}) <= _MOST_PATTERNS:
@@ -70,19 +78,28 @@ def find_patterns(values: Collection[str], min_group: int) -> dict[str, str]:
     return {value: pattern if pattern in kept else usual for value, pattern in patterns.items()}
 
 
-def _forms(kind: str, runs: tuple[str, ...], outline: tuple[str, ...], most_stems: int) -> dict[str, str]:
+def _forms(kind: str, runs: tuple[str, ...], outline: tuple[str, ...], most_stems: int, counter: int) -> dict[str, str]:
+    """`counter` is how many values the number that varies most has."""
     distinct = set(runs)
     if kind == "9":
+        # Beside the subject's number, a short one with a few values is a code, such as a visit or a tissue.
+        if 1 < len(distinct) <= min(4, most_stems, counter // 2) and max(map(len, distinct)) <= 2:
+            return {run: f"<{run}>" for run in distinct}
         widths = {len(run) for run in distinct}
         zero = "0" if outline == ("9",) and any(run[0] == "0" for run in distinct) else ""
         return dict.fromkeys(distinct, f"{{#{zero}{min(widths.pop(), 20)}}}" if len(widths) == 1 else "{#}")
     if kind != "L":
         return {kind: kind if kind.isascii() and kind.isprintable() and kind not in "{}<>" else "-"}
     is_shared = len(distinct) <= most_stems and len(distinct) * 2 <= len(runs)
-    if is_shared and ("9" in outline or all(map(is_public_stem, distinct))):
+    if is_shared and ("9" in outline or len(distinct) == 1 or all(map(is_public_stem, distinct))):
         return {run: f"<{run}>" for run in distinct}
     cases = Counter("{A}" if run.isupper() else "{a}" if run.islower() else "{Aa}" for run in runs)
     return dict.fromkeys(distinct, max(sorted(cases), key=cases.__getitem__))
+
+
+def are_measurements(texts: Collection[str]) -> bool:
+    """Numbers that R does not read as such: 45%, 120/80, 09:30, $1,200.50."""
+    return sum(bool(_MEASUREMENT.fullmatch(text.strip())) for text in texts) > 0.8 * len(texts)
 
 
 def is_date(text: str) -> bool:

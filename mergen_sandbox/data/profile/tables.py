@@ -173,6 +173,15 @@ def _subject_entry(found: TableFields, links: Links) -> int | None:
         for entry, column in found.columns.items()
         if column.place in links.identifiers and links.real_keys[links.identifiers[column.place].key].is_about_subjects
     }
+    # Whatever it is called, a column that fixes the age across repeated rows names people.
+    ages = [column.texts for column in found.columns.values() if column.name.lower() in ("age", "alter")]
+    for entry, column in found.columns.items() if ages and not sizes else ():
+        if 1 < len(column.values) * 2 <= len(ages[0]) and len(set(ages[0])) > 1:
+            sizes |= (
+                {entry: len(column.values)}
+                if len(set(zip(column.texts, ages[0], strict=True))) == len(column.values)
+                else {}
+            )
     return min(sizes, key=sizes.__getitem__, default=None)
 
 

@@ -38,17 +38,21 @@ def blemishes(column: Column, cells: int, generator: np.random.Generator) -> lis
         found += [marker] * count_for(share, cells)
     for shape, share in column.dirt.items():
         count = count_for(share, cells)
-        samples = [_dirt(shape, number, generator) for number in range(min(count, 1000))]
+        samples = [in_shape(shape, number, generator) for number in range(min(count, 1000))]
         found += [samples[number % len(samples)] for number in range(count)]
     room = cells if column.content.type == "empty" else cells - max(cells // 10, 1)
     return found if len(found) <= room else [found[number * len(found) // room] for number in range(room)]
 
 
-def _dirt(shape: str, number: int, generator: np.random.Generator) -> object:
+def in_shape(shape: str, number: int, generator: np.random.Generator) -> object:
     if shape == "{date}":
         return datetime(2020, 3, 1) + timedelta(days=number)
     if shape == "9-Mar":
         return f"{number % 28 + 1}-{('Mar', 'Sep')[number // 28 % 2]}"
+    if ":" in shape:
+        return re.sub("9+", lambda digits: str(generator.integers(10, 24))[-len(digits[0]) :], shape).replace(
+            "{a}", "abc"
+        )
     return re.sub("9", lambda _: str(generator.integers(1, 10)), shape).replace("{a}", "abc")
 
 

@@ -17,7 +17,7 @@ from mergen_sandbox.data.profile.schema import (
     TableProfile,
     names_place,
 )
-from mergen_sandbox.data.twin.cells import Block, invent_dates
+from mergen_sandbox.data.twin.cells import Block, in_shape, invent_dates
 from mergen_sandbox.data.twin.identifiers import FEW_COUNT, KeyValues
 from mergen_sandbox.data.twin.numbers import Floats, invent_column, invent_matrix, standardised
 from mergen_sandbox.data.twin.placeholders import Placeholders, with_marks
@@ -183,6 +183,11 @@ class TableMaker:
             # Later columns get later dates, as discharge follows admission.
             self._days = self._days + self._generator.uniform(20, 900, rows)
             return Block.of_objects(invent_dates(content, self._days, self._generator))
+        if isinstance(content, FreeText) and content.shapes:
+            shapes = content.shapes
+            return Block.of_objects(
+                [in_shape(shapes[n % len(shapes)], n, self._generator) for n in range(rows * count)], count
+            )
         if isinstance(content, FreeText):
             texts = [f"An invented note with the number {cell + 1}" for cell in range(rows * count)]
             return Block.of_objects([with_marks(t, column.marks * (n % 9 == 1)) for n, t in enumerate(texts)], count)

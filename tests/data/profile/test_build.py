@@ -196,14 +196,23 @@ def test_the_public_words_are_the_only_text_besides_names():
     "top",
     [
         [["Patient:", "Zorblax", "Diagnosis:", "Quux"], [], ["Analyt", "Wert", "Einheit", "Referenz"]],
+        [["Patient", "Baker", "Diagnosis", "Quux infection"]],
         [["Zorblax", "small cell quux", "drug induced", 61]],
     ],
 )
 def test_a_banner_or_a_first_patient_is_not_taken_for_the_header(top):
     rows = [[f"word{'abc'[n % 3]}", "text", "more text", 40 + n] for n in range(12)]
-    assert not re.search("(?i)zorblax|quux", text_of(write_rows("t.csv", [*top, *rows])))
+    assert not re.search("(?i)zorblax|quux|baker", text_of(write_rows("t.csv", [*top, *rows])))
 
 
 def test_a_diary_is_one_person():
     rows = [["date", "weight"], *([f"2020-01-{n + 1:02d}", 130 + n / 10] for n in range(25))]
     assert columns_of(rows)[1].content.scale is None
+
+
+def test_a_column_that_fixes_the_age_names_the_subjects():
+    rows = [
+        ["code", "age", "weight"],
+        *([code, age, 130 + n] for code, age in [("AB", 93), ("CD", 71)] for n in range(9)),
+    ]
+    assert columns_of(rows)[2].content.scale is None

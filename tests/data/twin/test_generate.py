@@ -128,6 +128,23 @@ def test_units_totals_serial_dates_and_numbers_stored_as_text_are_kept_and_named
     assert ('"height" are stored as text, with decimal commas' in text) == (name == "t.xlsx")
 
 
+def test_measurements_in_text_keep_their_form_and_paired_samples_their_pairs():
+    rows = [["sample", "pressure", "time", "share", "birth_year"]]
+    rows += [
+        [f"P{n // 2 + 100}-{n % 2}1", f"{110 + n}/{60 + n}", f"09:{n + 10}", f"{n + 20}%", 1950 + n] for n in range(30)
+    ]
+    twin = columns_in(twin_of(write_rows("t.csv", rows))[0])
+    for name, form in [
+        ("pressure", r"\d{3}/\d\d"),
+        ("time", r"[12]\d:[12]\d"),
+        ("share", r"\d\d%"),
+        ("birth_year", r"19\d\d"),
+    ]:
+        assert all(re.fullmatch(form, value) for value in twin[name])
+    subjects, tissues = zip(*(sample.split("-") for sample in twin["sample"]), strict=True)
+    assert (set(Counter(subjects).values()), len(set(tissues))) == ({2}, 2)
+
+
 def test_an_old_excel_file_gets_an_old_excel_twin(run_r):
     workbook = xlwt.Workbook()
     sheet = workbook.add_sheet("S")
