@@ -104,12 +104,13 @@ def _role(name: str, cells: Cells, is_first: bool, is_position: bool) -> Role:
         return "genes"
     if not names_subjects(name) and distinct > 8 and are_measurements(words):
         return "text"
-    if names_subjects(name) or (are_people(words) and not _names_a_category(name)):
+    is_prose = sum(len(word.split()) for word in words) > 4 * len(words)
+    if names_subjects(name) or (are_people(words) and not is_prose and not _names_a_category(name)):
         return "identifiers"
     are_codes = distinct > 8 and all(re.fullmatch(r"[A-Za-z]{1,4}[-_ ]?\d+", word) for word in words)
     if is_few and distinct < filled and not (are_codes and not _names_a_category(name)):
         return "labels"
-    return "text" if sum(len(word.split()) for word in words) > 4 * len(words) else "identifiers"
+    return "text" if is_prose else "identifiers"
 
 
 def is_about_birth(name: str) -> bool:

@@ -81,7 +81,7 @@ def sort_columns(table: Table, cell_values: CellValues, shared: Collection[int])
         index for index in unexplained if index in personal or not (_has_word(names[index]) or _is_series(names[index]))
     ]
     if columns_are_genes:
-        pooled |= {index for index in unexplained if is_gene(names[index]) or index in unknown}
+        pooled |= {index for index in numeric if is_gene(names[index]) and not names[index].islower()} | set(unknown)
     elif rows_are_features:
         texts = [i for i in range(1, table.width) if not is_numeric[i] and not _has_word(names[i])]
         pooled |= set(unexplained) | set(texts if len(texts) >= 3 else [])

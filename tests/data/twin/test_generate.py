@@ -12,6 +12,7 @@ import xlwt
 
 from mergen_sandbox.data.cells import Kind
 from mergen_sandbox.data.describe import describe_files
+from mergen_sandbox.data.lexicon import ensembl_ids
 from mergen_sandbox.data.reader import read_file
 from mergen_sandbox.errors import InputError
 from tests.support.study import make_study, write_rows, write_workbook
@@ -235,6 +236,14 @@ def test_gene_columns_come_from_the_public_list_with_the_genes_asked_for(run_r):
     genes = columns_in(files[0])["symbol"]
     assert {"FOXP3", "TP53", "MT-CO1"} < set(genes)
     assert not set(genes) & set(symbols)
+
+
+def test_a_table_with_a_column_for_each_gene_is_one_matrix():
+    genes = [*list(ensembl_ids())[:300], "SET", "IMPACT", "CAMP", "NOTLISTED1"]
+    path = write_rows("t.csv", [["sample", "age", *genes], *([f"S{n}", 40 + n, *range(n, n + 304)] for n in range(9))])
+    assert [column.count for _, column in profile_of(path)[0].columns()] == [1, 1, 304]
+    names = table_in(twin_of(path)[0]).names
+    assert (len(set(names)), "TP53" in names) == (306, True)
 
 
 def test_the_same_profile_gives_the_same_bytes():
