@@ -25,8 +25,6 @@ _LONGEST_ERROR = 1500
 _LONGEST_WARNING = 300
 _MOST_WARNINGS = 5
 _LONGEST_CUT_OFF_REPLY = 1000
-# Shorter numbers in a script are seldom identifiers.
-_SHORTEST_NUMERIC_ID = 4
 
 
 @dataclass(frozen=True)
@@ -45,12 +43,7 @@ class Conversation:
     def __init__(self, briefing: Briefing, packages: Sequence[str], settings: Settings, run_r: RunR) -> None:
         self._strategy = prompts.STRATEGIES[settings.strategy]
         self._resample = settings.resample
-        self._invented = {
-            spelling
-            for value in briefing.invented_identifiers
-            if len(value) >= _SHORTEST_NUMERIC_ID or re.search("[A-Za-z]", value)
-            for spelling in (value, make_name(value))
-        }
+        self._invented = {each for value in briefing.invented_identifiers for each in (value, make_name(value))}
         files = {file.name: file.source for file in briefing.files}
         descriptions = describe_files(files, self._strategy.file_detail, briefing.question, run_r)
         if briefing.is_twin and files:
@@ -64,11 +57,12 @@ class Conversation:
     def objection_to(self, script: str) -> ScriptError | None:
         """A script that names an invented identifier would run on the twin and be wrong on the real data."""
         line = 1
+        variables = set(re.findall(r"([\w.]+)[ \t]*<-", script))
         for token in tokenise(script) if self._invented else ():
-            if token.kind in ("string", "raw", "backtick", "name"):
+            if token.kind in ("string", "raw", "backtick", "name") and token.text not in variables:
                 text = token.text if token.kind == "name" else string_value(token)
                 for word in (text, *re.findall(r"[\w.\-]+", text)):
-                    if word in self._invented:
+                    if word in self._invented and (word == text or not word.isdigit()):
                         return ScriptError(prompts.invented_identifier(word), line=line)
             line += token.text.count("\n")
         return None

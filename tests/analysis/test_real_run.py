@@ -126,6 +126,12 @@ def test_a_script_that_names_an_invented_subject_is_sent_back(ask, endpoint):
     assert (result.attempts, result.stdout) == (2, study.names[3])
 
 
+def test_ordinary_numbers_and_variables_are_not_taken_for_identifiers(ask, endpoint):
+    data = write_rows("t.csv", [["id", "mouse_id"], *([n + 1, f"M{n + 1}"] for n in range(1200))])
+    endpoint.script('M1 <- head(read.csv("file_1.csv"), 1000); cat(nrow(M1))')
+    assert ask(data=[data]).stdout == "1000"
+
+
 def test_a_policy_may_allow_retries_that_send_only_a_category_and_a_line(ask, endpoint):
     study = make_study("s")
     Path("p.toml").write_text('data.unclassified = "c"\n[classes.c]\nrank = 1\nendpoints = ["*"]\nreal_retries = 1')

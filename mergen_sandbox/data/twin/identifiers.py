@@ -59,7 +59,9 @@ def invent_key(
         if pattern.startswith(_GENE_PATTERNS):
             return _spell_gene(next(gene_names), pattern, used.total())
         value = _numbered(pattern, stems, used[pattern], total)
-        result.invented.add(value)
+        # 1, 2, 3 are most likely the real values too, and scripts use such numbers for other things.
+        if value != str(used[pattern]):
+            result.invented.add(value)
         return value
 
     members: list[tuple[str, list[str]]] = []
