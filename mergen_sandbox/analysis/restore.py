@@ -62,6 +62,9 @@ class MapBack:
     def _bounded(self, placeholder: str) -> str:
         if self._entries[placeholder].kind == "path":
             return rf"(?<![\w.]){re.escape(placeholder)}(?![\w.])"
+        if re.fullmatch("stem[a-z]+|STEM[A-Z]+", placeholder):
+            # In one letter case it is part of ordinary words, such as "systematic" and "STEMCELL".
+            return rf"(?<![^\W\d_]){placeholder}(?![^\W\d_])"
         before, after = (r"(?<!\d)", r"(?!\d)")
         return before * placeholder[0].isdigit() + re.escape(placeholder) + after * placeholder[-1].isdigit()
 

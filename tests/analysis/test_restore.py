@@ -74,3 +74,10 @@ def test_a_label_in_another_case_comes_back_in_that_case_and_only_digits_give_di
     map_back, names, _ = map_for(["Day 7", "Stage II"])
     assert names == ["labelAa1 x", "labelAb x"]
     assert map_back.apply('tolower(g) == "labelab x"').script == 'tolower(g) == "stage ii"'
+
+
+def test_a_stem_in_another_case_comes_back_but_not_inside_a_word():
+    write_rows("t.csv", [["id", "age"], *([f"QZX-{n + 100}", 30 + n] for n in range(12))])
+    profile, real = profile_of("t.csv")
+    map_back = MapBack(apply_question("Count", profile, real), real)
+    assert map_back.apply('systematic <- c("stema-", "SYSTEMATIC")').script == 'systematic <- c("qzx-", "SYSTEMATIC")'
