@@ -1,0 +1,2 @@
+donors <- readxl::read_excel("donors.xlsx", skip = 2)
+print(nrow(donors))

@@ -1,0 +1,4 @@
+# Mistake: does not transpose, so the PCA is of genes rather than tumours.
+expression <- as.matrix(read.csv("tumours.csv", row.names = 1, check.names = FALSE))
+variances <- prcomp(expression)$sdev^2
+print(round(100 * variances[1] / sum(variances), 1))

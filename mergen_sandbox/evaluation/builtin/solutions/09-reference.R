@@ -1,0 +1,5 @@
+donors <- readxl::read_excel("donors.xlsx", skip = 2)
+below <- startsWith(donors$crp, "<")
+crp <- as.numeric(sub("<", "", donors$crp)) / ifelse(below, 2, 1)
+test <- t.test(log2(crp[donors$smoker == "yes"]), log2(crp[donors$smoker == "no"]))
+print(round(unname(test$statistic), 2))

@@ -1,0 +1,11 @@
+library(limma)
+
+beta <- as.matrix(read.csv2("methylation.csv", row.names = 1, check.names = FALSE))
+donors <- readxl::read_excel("donors.xlsx", skip = 2)
+donors <- donors[donors$age >= 0, ]
+beta <- beta[, donors$donor_id]
+
+fit <- eBayes(lmFit(beta, model.matrix(~ age + smoker, donors)))
+results <- topTable(fit, coef = "age", number = Inf)
+hits <- results[which(results$adj.P.Val < 0.05), ]
+write.csv(data.frame(cpg = rownames(hits), slope = hits$logFC), "age_cpgs.csv", row.names = FALSE)
