@@ -8,9 +8,11 @@ from mergen_sandbox.errors import EndpointError, EngineError, InputError, Mergen
 if TYPE_CHECKING:
     from mergen_sandbox.analysis.progress import Progress
     from mergen_sandbox.analysis.result import Result
-    from mergen_sandbox.api import execute, preview, rerun, run, twin
+    from mergen_sandbox.api import evaluate, execute, preview, rerun, run, run_batch, twin
+    from mergen_sandbox.batch.summary import BatchResult
 
 __all__ = [
+    "BatchResult",
     "EndpointError",
     "EngineError",
     "InputError",
@@ -19,10 +21,12 @@ __all__ = [
     "Progress",
     "Result",
     "StorageError",
+    "evaluate",
     "execute",
     "preview",
     "rerun",
     "run",
+    "run_batch",
     "twin",
 ]
 

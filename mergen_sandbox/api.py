@@ -2,20 +2,24 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from mergen_sandbox.analysis.controller import answer_question, export_twin, first_request, run_script
-from mergen_sandbox.analysis.job import Job
+from mergen_sandbox.analysis.job import Job, read_script
 from mergen_sandbox.analysis.progress import Progress
 from mergen_sandbox.analysis.rerun import repeat_run
 from mergen_sandbox.analysis.result import Result
 from mergen_sandbox.analysis.session import open_session
+from mergen_sandbox.batch.command import BatchRequest, Stage, carry_out
+from mergen_sandbox.batch.summary import BatchResult
 from mergen_sandbox.errors import InputError
-from mergen_sandbox.execution.sandbox import MAX_SCRIPT_SIZE
 from mergen_sandbox.llm.model import Message
-from mergen_sandbox.llm.reply import Reply, parse_reply
 from mergen_sandbox.records.folder import RunFolder
+
+if TYPE_CHECKING:
+    from mergen_sandbox.evaluation.command import Evaluation
 
 AnyPath = str | os.PathLike[str]
 Paths = AnyPath | Iterable[AnyPath]
@@ -35,15 +39,18 @@ class LimitOptions(CommonOptions, total=False):
     output: int | str | None
 
 
-class RunOptions(LimitOptions, total=False):
-    model: str | None
+class ReplyOptions(LimitOptions, total=False):
     base_url: str | None
-    strategy: str | None
     system_prompt: str | None
     attempts: int | None
     resample: bool | None
     max_tokens: int | None
     temperature: float | None
+
+
+class RunOptions(ReplyOptions, total=False):
+    model: str | None
+    strategy: str | None
 
 
 class TwinOptions(CommonOptions, total=False):
@@ -56,6 +63,21 @@ class QuestionOptions(RunOptions, TwinOptions, total=False):
     public: bool
     reference: Paths
     hint: str | None
+
+
+class PacingOptions(TypedDict, total=False):
+    workers: int | None
+    requests_per_minute: float | None
+    token_budget: int | None
+    wait: float | None
+
+
+class BatchOptions(QuestionOptions, PacingOptions, total=False):
+    pass
+
+
+class EvaluationOptions(ReplyOptions, PacingOptions, total=False):
+    pass
 
 
 def run(
@@ -98,7 +120,7 @@ def execute(
 ) -> Result:
     """Run an R file, or a model's reply saved as .md, in the sandbox. No model is involved."""
     with open_session("exec", options, progress) as session:
-        return run_script(session, _read_script(Path(script)), Path(script), _paths(data), _path(out))
+        return run_script(session, read_script(Path(script)), Path(script), Job(data=_paths(data)), _path(out))
 
 
 def rerun(
@@ -116,17 +138,70 @@ def rerun(
         return repeat_run(session, earlier, _paths(data), _path(out))
 
 
+def run_batch(
+    jobs: AnyPath | None = None,
+    *,
+    out: AnyPath,
+    each: str | None = None,
+    question: str | None = None,
+    script: AnyPath | None = None,
+    name: str | None = None,
+    data: Paths = (),
+    stage: Stage | None = None,
+    scripts: AnyPath | None = None,
+    progress: Progress | None = None,
+    **options: Unpack[BatchOptions],
+) -> BatchResult:
+    """Run the jobs of a file, or one question or script on `each` match of a pattern. Calling it again resumes."""
+    common, settings = _split(question or "", data, options)
+    request = BatchRequest(_path(jobs), Path(out), common, each, name, _path(script), stage, _path(scripts))
+    return carry_out(request, settings, progress)
+
+
+def evaluate(
+    suite: AnyPath | None = None,
+    *,
+    out: AnyPath,
+    data_dir: AnyPath | None = None,
+    tasks: Iterable[str | int] = (),
+    strategies: str | Iterable[str] = (),
+    models: str | Iterable[str] = (),
+    cycles: int | None = None,
+    public: bool = False,
+    twin: bool = False,
+    replies: AnyPath | None = None,
+    verdicts: AnyPath | None = None,
+    progress: Progress | None = None,
+    **options: Unpack[EvaluationOptions],
+) -> "Evaluation":
+    """Run a suite's tasks across strategies, models and cycles, and write a report. Calling it again resumes."""
+    if not (find_spec("scipy") and find_spec("matplotlib")):
+        raise InputError("Evaluations need SciPy and matplotlib. Install mergen-sandbox with its extra: '.[eval]'.")
+    from mergen_sandbox.evaluation.command import EvaluationRequest, evaluate_suite
+
+    request = EvaluationRequest(
+        suite=None if suite is None else os.fspath(suite),
+        out=Path(out),
+        data_dir=_path(data_dir),
+        tasks=_texts(tasks),
+        strategies=_texts(strategies),
+        models=_texts(models),
+        cycles=cycles,
+        public=_is_public(public),
+        twin=twin,
+        replies=None if replies is None else os.fspath(replies),
+        verdicts=_path(verdicts),
+    )
+    return evaluate_suite(request, dict(options), progress)
+
+
 def _split(question: str, data: Paths, options: Mapping[str, Any]) -> tuple[Job, dict[str, Any]]:
     rest = dict(options)
-    share = rest.pop("share", ())
-    public = rest.pop("public", False)
-    if not isinstance(public, bool):
-        raise InputError("public must be True or False.")
     job = Job(
         question=question,
         data=_paths(data),
-        public=public,
-        share=[share] if isinstance(share, str) else list(share),
+        public=_is_public(rest.pop("public", False)),
+        share=_texts(rest.pop("share", ())),
         references=_paths(rest.pop("reference", ())),
         dummies={Path(real): Path(dummy) for real, dummy in rest.pop("dummy", {}).items()},
         profile=_path(rest.pop("profile", None)),
@@ -135,16 +210,14 @@ def _split(question: str, data: Paths, options: Mapping[str, Any]) -> tuple[Job,
     return job, rest
 
 
-def _read_script(path: Path) -> Reply:
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(MAX_SCRIPT_SIZE + 1)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    is_reply = path.suffix.lower() == ".md" and len(text) <= MAX_SCRIPT_SIZE
-    return parse_reply(text) if is_reply else Reply(text, prose="")
+def _is_public(value: object) -> bool:
+    if not isinstance(value, bool):
+        raise InputError("public must be True or False.")
+    return value
+
+
+def _texts(values: str | Iterable[object]) -> list[str]:
+    return [values] if isinstance(values, str) else list(map(str, values))
 
 
 def _paths(paths: Paths) -> list[Path]:

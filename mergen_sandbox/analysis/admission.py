@@ -8,7 +8,7 @@ from mergen_sandbox.analysis.job import Job, Sources
 from mergen_sandbox.analysis.session import Session
 from mergen_sandbox.data.profile.edited import load_profile
 from mergen_sandbox.policy.classes import Clearance
-from mergen_sandbox.records.schema import InputRecord, describe_file
+from mergen_sandbox.records.schema import InputRecord, describe_input
 
 
 @dataclass(frozen=True)
@@ -39,10 +39,10 @@ def clear(session: Session, job: Job, sources: Sources, *, is_for_model: bool, s
 
 def admit(session: Session, sources: Sources, clearance: Clearance) -> Admission:
     """Records the job and its inputs. Only after this may a file's content be used."""
-    inputs = [InputRecord(name=f.name, **dict(describe_file(f.source, str(f.source)))) for f in sources.inputs.files]
+    inputs = [InputRecord(name=f.name, **dict(describe_input(f.source))) for f in sources.inputs.files]
     session.audit.write("admitted", classes=" ".join(clearance.names), inputs=len(inputs))
     session.audit_files("input", inputs)
-    session.audit_files("dummy", [describe_file(path, str(path)) for path in sources.dummies.values()])
+    session.audit_files("dummy", [describe_input(path) for path in sources.dummies.values()])
     return Admission(clearance, inputs)
 
 

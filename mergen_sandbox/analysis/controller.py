@@ -1,13 +1,14 @@
 """The jobs, from a session to a result. Every front end comes through here."""
 
 import shutil
-from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 from mergen_sandbox.analysis.admission import admit, clear
 from mergen_sandbox.analysis.attempt import Bench
 from mergen_sandbox.analysis.conversation import Briefing, Conversation
+from mergen_sandbox.analysis.handout import brief
 from mergen_sandbox.analysis.job import Job, Sources, gather_sources
 from mergen_sandbox.analysis.loop import Loop
 from mergen_sandbox.analysis.models import ModelSource, connect
@@ -25,6 +26,7 @@ from mergen_sandbox.llm.model import Message, Model, is_ollama_cloud
 from mergen_sandbox.llm.prompts import STRATEGIES
 from mergen_sandbox.llm.reply import Reply
 from mergen_sandbox.logs import log
+from mergen_sandbox.policy.classes import Clearance
 from mergen_sandbox.policy.schema import DataClass
 from mergen_sandbox.records.folder import check_unused, claim_folder, write_atomically
 from mergen_sandbox.records.schema import ModelRecord, describe_file, hash_text
@@ -37,19 +39,17 @@ def answer_question(session: Session, job: Job, out: Path | None, model_source: 
     question, sources = job.text(), gather_sources(job, session.progress)
     clearance = clear(session, job, sources, is_for_model=True)
     rules, attempts = clearance.values, session.settings.max_attempts
-    with closing(model_source(session.settings, session.progress, use_proxy=rules.allow_proxy)) as model:
-        clearance.check_model(model.endpoint, model.name, leaves_endpoint=is_ollama_cloud(model.name))
+    with closing(cleared_model(session, clearance, model_source)) as model:
         admission = admit(session, sources, clearance)
-        conversation, briefing, stand_in = _open_conversation(session, job, sources, rules)
-        sandbox = session.sandbox()
+        briefing, stand_in = _prepare(session, job, sources, rules)
+        conversation, sandbox = open_conversation(session, briefing), session.sandbox()
 
         with recording(session, admission, out) as recorder:
-            _announce(session, recorder, question, model, stand_in)
-            is_twin = stand_in is not None
-            mounts = sandbox.mount(Inputs(list(briefing.files)) if is_twin else sources.inputs)
-            loop = Loop(
-                conversation, model, Bench(session, mounts, recorder.folder, is_twin, may_install=True), recorder.add
+            recorder.describe(
+                question, stand_in.withheld if stand_in else [_PUBLIC], stand_in.profile if stand_in else None
             )
+            files = Inputs(list(briefing.files)) if stand_in else sources.inputs
+            loop = start_loop(session, recorder, conversation, model, files, is_twin=bool(stand_in))
             if not stand_in:
                 return recorder.finish(loop.best_of(attempts), loop.notes)
 
@@ -63,13 +63,13 @@ def first_request(session: Session, job: Job) -> list[Message]:
     job.text()
     sources = gather_sources(job, session.progress)
     rules = admit(session, sources, clear(session, job, sources, is_for_model=True)).clearance.values
-    return _open_conversation(session, job, sources, rules)[0].messages
+    return open_conversation(session, _prepare(session, job, sources, rules)[0]).messages
 
 
-def run_script(session: Session, reply: Reply, source: Path, data: Sequence[Path], out: Path | None) -> Result:
+def run_script(session: Session, reply: Reply, source: Path, job: Job, out: Path | None) -> Result:
     check_script(reply.script or "")
     check_unused(out)
-    job = Job(data=data, public=True)
+    job = replace(job, public=True)
     sources = gather_sources(job, session.progress)
     admission = admit(session, sources, clear(session, job, sources, is_for_model=False, script=source))
     with recording(session, admission, out) as recorder:
@@ -113,38 +113,51 @@ def export_twin(session: Session, job: Job, out: Path) -> Path:
     return folder
 
 
-def _open_conversation(
-    session: Session, job: Job, sources: Sources, rules: DataClass
-) -> tuple[Conversation, Briefing, StandIn | None]:
-    sandbox, settings = session.sandbox(), session.settings
-    run_r = r_in_sandbox(session.sandbox, settings.limits)
-    session.progress.step("Reading the files" if job.public else "Profiling the files and making their twin")
-    stand_in = None
-    briefing = Briefing(job.text(), settings.system_prompt, sources.inputs.files)
-    if not job.public:
-        stand_in = prepare_stand_in(job, settings.system_prompt, sources, rules, run_r, sandbox.private_folder())
-        briefing = stand_in.briefing
-    for line in stand_in.withheld if stand_in else [_PUBLIC]:
-        session.progress.note(line)
-    packages = offered_packages(sandbox) if STRATEGIES[settings.strategy].file_detail == "layout" else []
-    return Conversation(briefing, packages, settings, run_r), briefing, stand_in
+def cleared_model(session: Session, clearance: Clearance, model_source: ModelSource) -> Model:
+    model = model_source(session.settings, session.progress, use_proxy=clearance.values.allow_proxy)
+    try:
+        clearance.check_model(model.endpoint, model.name, leaves_endpoint=is_ollama_cloud(model.name))
+    except InputError:
+        model.close()
+        raise
+    return model
 
 
-def _announce(session: Session, recorder: Recorder, question: str, model: Model, stand_in: StandIn | None) -> None:
-    record, settings = recorder.record, session.settings
-    record.question = question
-    record.model = ModelRecord(
+def open_conversation(session: Session, briefing: Briefing) -> Conversation:
+    settings = session.settings
+    packages = offered_packages(session.sandbox()) if STRATEGIES[settings.strategy].file_detail == "layout" else []
+    return Conversation(briefing, packages, settings, r_in_sandbox(session.sandbox, settings.limits))
+
+
+def start_loop(
+    session: Session, recorder: Recorder, conversation: Conversation, model: Model, files: Inputs, *, is_twin: bool
+) -> Loop:
+    settings = session.settings
+    recorder.record.model = ModelRecord(
         name=model.name,
         endpoint=model.endpoint,
         strategy=settings.strategy,
         resample=settings.resample,
         max_attempts=settings.max_attempts,
     )
-    record.disclosure = stand_in.withheld if stand_in else [_PUBLIC]
-    if stand_in:
-        record.profile_sha256 = hash_text(stand_in.profile.to_json())
-        session.audit.write("profile", sha256=record.profile_sha256)
-        recorder.folder.write("profile.json", stand_in.profile.to_json())
     cloud = ", which forwards it to Ollama's cloud" if is_ollama_cloud(model.name) else ""
-    log.info("run_started", run=record.id, model=model.name, endpoint=model.endpoint, twin=bool(stand_in))
+    log.info("run_started", run=session.run_id, model=model.name, endpoint=model.endpoint, twin=is_twin)
     session.progress.note(f"Model: {model.name} at {model.endpoint}{cloud}")
+    bench = Bench(session, session.sandbox().mount(files), recorder.folder, is_twin, may_install=True)
+    return Loop(conversation, model, bench, recorder.add)
+
+
+def _prepare(session: Session, job: Job, sources: Sources, rules: DataClass) -> tuple[Briefing, StandIn | None]:
+    # Before the slow part, so that a missing engine shows at once.
+    session.sandbox()
+    if job.public:
+        session.progress.step("Reading the files")
+        session.progress.note(_PUBLIC)
+        return Briefing(job.text(), session.settings.system_prompt, sources.inputs.files), None
+    session.progress.step("Profiling the files and making their twin")
+    run_r = r_in_sandbox(session.sandbox, session.settings.limits)
+    stand_in = prepare_stand_in(session, job, sources, rules, run_r)
+    briefing = brief(session, stand_in.handout, run_r)
+    for line in stand_in.withheld:
+        session.progress.note(line)
+    return briefing, stand_in

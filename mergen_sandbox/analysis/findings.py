@@ -42,7 +42,7 @@ def examine(execution: Execution, folder: Path) -> list[Finding]:
     if execution.outcome != "ok":
         return []
     observations = [*execution.observations, *_from_warnings(execution)]
-    if blank := [path for path in execution.files if _is_blank_png(folder / path)]:
+    if blank := [path for path in execution.files if is_blank_png(folder / path)]:
         observations.append(Observation("blank_plot", some_of(blank)))
     tables = [path for path in execution.files[:100] if _is_all_missing_table(folder / path)]
     observations += [Observation("all_missing", path) for path in tables]
@@ -129,7 +129,7 @@ def _is_all_missing_table(path: Path) -> bool:
     return bool(rows) and not has_number and all(row[-1] == b"NA" for row in rows)
 
 
-def _is_blank_png(path: Path) -> bool:
+def is_blank_png(path: Path) -> bool:
     if path.suffix.lower() != ".png" or path.stat().st_size > _LARGEST_BLANK_PNG:
         return False
     try:

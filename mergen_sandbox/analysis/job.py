@@ -10,6 +10,8 @@ from mergen_sandbox.analysis.progress import Progress
 from mergen_sandbox.data.reader import known_extension
 from mergen_sandbox.errors import InputError
 from mergen_sandbox.execution.inputs import InputFile, Inputs, collect_inputs
+from mergen_sandbox.execution.sandbox import MAX_SCRIPT_SIZE
+from mergen_sandbox.llm.reply import Reply, parse_reply
 from mergen_sandbox.text import neutralise, some_of
 
 _LONGEST_QUESTION = 50_000
@@ -25,6 +27,7 @@ class Job:
     dummies: Mapping[Path, Path] = field(default_factory=dict)
     profile: Path | None = None
     hint: str | None = None
+    renamed: Mapping[Path, str] = field(default_factory=dict)
 
     def text(self) -> str:
         """All of the user's own words."""
@@ -54,7 +57,7 @@ def gather_sources(job: Job, progress: Progress) -> Sources:
     paths = list(job.data)
     if job.question and not paths:
         paths = _named_in(job, [*(file.source for file in references), *stand_ins.values()], progress)
-    real = {file.source: file for file in collect_inputs(paths).files}
+    real = {file.source: file for file in collect_inputs(paths, job.renamed).files}
     paths += [path for path in job.dummies if path.resolve() not in real]
     if both := [file.name for file in references if file.source in real or file.source in stand_ins]:
         raise InputError(f"{some_of(both)} is given both as data and as a public reference. Choose one.")
@@ -62,7 +65,7 @@ def gather_sources(job: Job, progress: Progress) -> Sources:
         if any(filecmp.cmp(dummy, source, shallow=False) for source in {*real, *stand_ins}):
             raise InputError(f"The dummy {dummy} is the same as a real file. The model may see it, so invent it.")
 
-    inputs = collect_inputs([*paths, *job.references])
+    inputs = collect_inputs([*paths, *job.references], job.renamed)
     if inputs.left_out:
         progress.note(f"Left out, as they are not files inside the folder given: {some_of(inputs.left_out)}")
     if not job.public:
@@ -70,6 +73,18 @@ def gather_sources(job: Job, progress: Progress) -> Sources:
     return Sources(
         inputs, references, {f.name: stand_ins[f.source] for f in inputs.files if f.source in stand_ins}, paths
     )
+
+
+def read_script(path: Path) -> Reply:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(MAX_SCRIPT_SIZE + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    is_reply = path.suffix.lower() == ".md" and len(text) <= MAX_SCRIPT_SIZE
+    return parse_reply(text) if is_reply else Reply(text, prose="")
 
 
 def _named_in(job: Job, not_data: list[Path], progress: Progress) -> list[Path]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from mergen_sandbox.analysis.attempt import Attempt, Bench
 from mergen_sandbox.analysis.conversation import Conversation
+from mergen_sandbox.analysis.exchange import Exchange, store_reply
 from mergen_sandbox.analysis.progress import Progress
 from mergen_sandbox.errors import EndpointError
 from mergen_sandbox.llm.model import Model
@@ -28,6 +29,10 @@ class Loop:
     def progress(self) -> Progress:
         return self.bench.session.progress
 
+    def can_wait_out(self, error: EndpointError) -> bool:
+        """A batch comes back to the job, so an outage need not cost it a correction."""
+        return self.bench.session.batch_job is not None and error.extent != "this request"
+
     def best_of(self, most: int) -> Attempt:
         """An engine failure leaves as an exception, so the model never hears of it."""
         attempts: list[Attempt] = []
@@ -38,7 +43,7 @@ class Loop:
             try:
                 attempts.append(self._attempt(self.made + 1, last))
             except EndpointError as error:
-                if not any(attempt.execution.outcome == "ok" for attempt in attempts):
+                if self.can_wait_out(error) or not any(attempt.execution.outcome == "ok" for attempt in attempts):
                     raise
                 self.notes.append(f"No further correction could be had. {error}")
                 break
@@ -50,28 +55,42 @@ class Loop:
         label = f"Attempt {number} of {last}{' on the twin' if self.bench.is_twin else ''}"
         subfolder = f"attempts/{number}"
         self.progress.step(f"{label}: {self.model.name} is writing")
-        self.bench.folder.write_json(f"{subfolder}/request.json", self.conversation.messages)
-        request = describe_file(self.bench.folder.path / subfolder / "request.json", "")
-        self.bench.session.audit.write(
-            "request",
-            endpoint=self.model.endpoint,
-            model=self.model.name,
-            sha256=request.sha256,
-            size=request.size,
-            about="twin" if self.bench.is_twin else "public data",
-        )
-        asked = time.monotonic()
-        completion = self.model.complete(self.conversation.messages)
-        model_seconds = time.monotonic() - asked
-        log.info("reply_received", attempt=number, seconds=round(model_seconds, 3), size=len(completion.text))
-        self.bench.folder.write(f"{subfolder}/reply.md", completion.text)
+        exchange = self._exchange(number)
+        store_reply(self.bench.folder, number, exchange)
+        completion = exchange.completion
 
         self.progress.step(f"{label}: running")
         reply = parse_reply(completion.text, completion.finish_reason)
         attempt = self.bench.attempt(number, subfolder, reply, self.conversation.objection_to(reply.script or ""))
-        attempt.completion, attempt.model_seconds = completion, model_seconds
+        attempt.completion, attempt.model_seconds = completion, exchange.seconds
         self.progress.note(f"{label} {_summary(attempt)}")
         return attempt
+
+    def _exchange(self, number: int) -> Exchange:
+        session, folder, path = self.bench.session, self.bench.folder, f"attempts/{number}/request.json"
+        if known := session.exchanges.get(number):
+            # The request is the one that was sent, although an error's text can vary from run to run.
+            folder.write_json(path, known.messages)
+            session.audit.write("reply_reused", sha256=describe_file(folder.path / path, "").sha256)
+            return known
+        messages, workshop = list(self.conversation.messages), session.workshop
+        with workshop.budget.holding(messages, session.settings.max_tokens):
+            folder.write_json(path, messages)
+            request = describe_file(folder.path / path, "")
+            session.audit.write(
+                "request",
+                endpoint=self.model.endpoint,
+                model=self.model.name,
+                sha256=request.sha256,
+                size=request.size,
+                about="twin" if self.bench.is_twin else "public data",
+            )
+            asked = time.monotonic()
+            completion = workshop.cancellation.run(lambda: self.model.complete(messages))
+            workshop.budget.charge(messages, completion)
+        exchange = session.exchanges[number] = Exchange(messages, completion, time.monotonic() - asked)
+        log.info("reply_received", attempt=number, seconds=round(exchange.seconds, 3), size=len(completion.text))
+        return exchange
 
 
 def _summary(attempt: Attempt) -> str:

@@ -1,5 +1,6 @@
 """Connects to the model that the settings name."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Protocol
 
 from mergen_sandbox.analysis.progress import Progress
@@ -15,7 +16,8 @@ class ModelSource(Protocol):
     def __call__(self, settings: Settings, progress: Progress, *, use_proxy: bool) -> Model: ...
 
 
-def connect(settings: Settings, progress: Progress, *, use_proxy: bool) -> "ChatClient":
+def chosen_model(settings: Settings) -> tuple[str, str]:
+    """Its name and its endpoint."""
     if not settings.model:
         raise InputError(f"No model is set. Pass --model, set MERGEN_SANDBOX_MODEL, or set model in {config_path()}.")
     if not settings.base_url:
@@ -23,14 +25,22 @@ def connect(settings: Settings, progress: Progress, *, use_proxy: bool) -> "Chat
             f"No endpoint is set. Pass --base-url, set OPENAI_BASE_URL, or set base_url in {config_path()}. "
             "Ollama's is http://127.0.0.1:11434/v1, and OpenAI's is https://api.openai.com/v1."
         )
+    return settings.model, settings.base_url
+
+
+def connect(
+    settings: Settings, progress: Progress, *, use_proxy: bool, before_request: Callable[[], None] = lambda: None
+) -> "ChatClient":
+    name, endpoint = chosen_model(settings)
     # Importing openai takes most of a second, which running a given script need not pay.
     from mergen_sandbox.llm.client import ChatClient
 
     return ChatClient(
-        settings.model,
-        settings.base_url,
+        name,
+        endpoint,
         max_tokens=settings.max_tokens,
         temperature=settings.chosen_temperature,
         use_proxy=use_proxy,
         on_retry=progress.note,
+        before_request=before_request,
     )

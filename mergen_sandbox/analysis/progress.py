@@ -10,5 +10,8 @@ class Progress:
     def note(self, text: str) -> None:
         """A fact that the user should be able to read afterwards."""
 
+    def count(self, done: int, total: int) -> None:
+        """How many of a batch's jobs have ended."""
+
     def build(self, line: str) -> None:
         """A line of output from building the image."""

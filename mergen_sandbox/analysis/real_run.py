@@ -29,11 +29,11 @@ def finish_on_real_data(
     best = loop.best_of(attempts)
     if best.execution.outcome != "ok":
         recorder.record.advice = "No script passed on the twin, so none ran on your data. " + _ADD_A_HINT
-        return recorder.finish(_without_synthetic_results(best), loop.notes)
+        return recorder.finish(without_synthetic_results(best), loop.notes)
 
     bench = real_bench()
     loop.progress.step("Running on your data")
-    final = _run_for_real(best, map_back, bench, recorder)
+    final = run_for_real(best, map_back, bench, recorder)
     retried = 0
     while final.execution.outcome != "ok" and final.execution.seconds and retried < retries:
         retried += 1
@@ -45,18 +45,20 @@ def finish_on_real_data(
         try:
             best = loop.best_of(1)
         except EndpointError as error:
+            if loop.can_wait_out(error):
+                raise
             loop.notes.append(f"No retry could be had. {error}")
             break
         if best.execution.outcome != "ok":
             break
-        final = _run_for_real(best, map_back, bench, recorder)
+        final = run_for_real(best, map_back, bench, recorder)
     if final.execution.outcome != "ok":
         told = "The model was told only the kind of error." if retried else "The model was told nothing of this."
         recorder.record.advice = f"The script passed on the twin, but not on your data. {told} {_ADD_A_HINT}"
     return recorder.finish(final, loop.notes)
 
 
-def _run_for_real(passed: Attempt, map_back: MapBack, bench: Bench, recorder: Recorder) -> Attempt:
+def run_for_real(passed: Attempt, map_back: MapBack, bench: Bench, recorder: Recorder) -> Attempt:
     subfolder = f"real/{passed.number}"
     try:
         restored = map_back.apply(passed.reply.script or "")
@@ -69,10 +71,9 @@ def _run_for_real(passed: Attempt, map_back: MapBack, bench: Bench, recorder: Re
     return attempt
 
 
-def _without_synthetic_results(failed: Attempt) -> Attempt:
-    """Only the outcome and the error get to the top of the run, and the error says where it arose."""
-    error = failed.execution.error or ScriptError("")
-    marked = replace(error, message=f"(on the synthetic twin) {error.message}")
-    return Attempt(
-        failed.number, "real", replace(failed.reply, script=None), Execution(failed.execution.outcome, marked)
-    )
+def without_synthetic_results(on_twin: Attempt) -> Attempt:
+    """Only the outcome, an error and a script that passed get to the top of the run. The error says where it arose."""
+    error = on_twin.execution.error
+    marked = error and replace(error, message=f"(on the synthetic twin) {error.message}")
+    reply = replace(on_twin.reply, script=None) if error else on_twin.reply
+    return Attempt(on_twin.number, "real", reply, Execution(on_twin.execution.outcome, marked))

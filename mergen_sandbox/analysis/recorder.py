@@ -11,6 +11,7 @@ from mergen_sandbox.analysis.admission import Admission
 from mergen_sandbox.analysis.attempt import Attempt
 from mergen_sandbox.analysis.result import Result
 from mergen_sandbox.analysis.session import Session
+from mergen_sandbox.data.profile.schema import Profile
 from mergen_sandbox.errors import MergenError
 from mergen_sandbox.execution.inputs import RUNS_FOLDER
 from mergen_sandbox.logs import log
@@ -30,11 +31,21 @@ class Recorder:
         self.record = record
         self._started = time.monotonic()
 
-    def save(self) -> None:
+    def save(self, *, with_report: bool = False) -> None:
         self.record.seconds = round(time.monotonic() - self._started, 3)
         self.record.image_id = self._session.sandbox().image_id
         self.record.added_packages = self._session.added_packages
+        # First, so that a run which run.json calls finished has its report.
+        if with_report:
+            write_report(self.folder, self.record)
         self.folder.save_record(self.record)
+
+    def describe(self, question: str, disclosure: list[str], profile: Profile | None) -> None:
+        self.record.question, self.record.disclosure = question, disclosure
+        if profile:
+            self.record.profile_sha256 = hash_text(profile.to_json())
+            self._session.audit.write("profile", sha256=self.record.profile_sha256)
+            self.folder.write("profile.json", profile.to_json())
 
     def add(self, attempt: Attempt) -> None:
         self.record.attempts.append(attempt.record())
@@ -59,8 +70,7 @@ class Recorder:
         self._session.audit.write(
             "ended", outcome=record.outcome, script=record.script_sha256, stdout=record.stdout_sha256
         )
-        self.save()
-        write_report(folder, record)
+        self.save(with_report=True)
         log.info("run_ended", outcome=record.outcome, attempts=len(record.attempts), seconds=record.seconds)
 
         from_r = dict.fromkeys(clip(part.text, 1000) for part in transcript if part.kind == "warning")
@@ -89,6 +99,7 @@ def recording(session: Session, admission: Admission, out: Path | None) -> Itera
         image_id=session.sandbox().image_id,
         limits=session.settings.limits,
         inputs=admission.inputs,
+        job=session.batch_job,
     )
     recorder = Recorder(session, RunFolder.create(out or Path(RUNS_FOLDER) / new_run_name()), record)
     try:

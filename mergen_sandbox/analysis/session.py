@@ -1,13 +1,15 @@
 """What one command works with. Every entry point opens a session, so policy and audit apply to them all."""
 
 import secrets
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+from mergen_sandbox.analysis.exchange import Exchange
 from mergen_sandbox.analysis.progress import Progress
 from mergen_sandbox.analysis.settings import load_settings
+from mergen_sandbox.analysis.workshop import Workshop
 from mergen_sandbox.errors import EngineError, MergenError, PolicyError, StorageError
 from mergen_sandbox.execution.engine import Engine, Image
 from mergen_sandbox.execution.images import ensure_image, image_tag
@@ -17,23 +19,35 @@ from mergen_sandbox.execution.sandbox import Sandbox
 from mergen_sandbox.policy.effective import Policy, load_policy
 from mergen_sandbox.policy.matching import image_is_listed, matches
 from mergen_sandbox.records.audit import AuditLog, default_folder, path_hash
-from mergen_sandbox.records.schema import FileRecord
+from mergen_sandbox.records.schema import FileRecord, JobRecord
 
-_USE_A_MODEL = ("run", "preview", "demo", "doctor")
+_USE_A_MODEL = ("run", "preview", "demo", "doctor", "batch", "eval")
+
+Value = TypeVar("Value")
 
 
 class Session:
     def __init__(
-        self, policy: Policy, audit: AuditLog, options: Mapping[str, Any], progress: Progress, resources: ExitStack
+        self,
+        policy: Policy,
+        audit: AuditLog,
+        options: Mapping[str, Any],
+        progress: Progress,
+        resources: ExitStack,
+        workshop: Workshop | None = None,
     ) -> None:
         self.policy = policy
         self.audit = audit
         self.progress = progress
-        command = audit.context["command"]
+        self.command = command = str(audit.context["command"])
         # A config that the policy refuses must not stop retention, or the upkeep of images.
         is_upkeep = command.startswith(("prune", "image"))
         self.settings = load_settings(options, policy, for_model=command in _USE_A_MODEL, with_config=not is_upkeep)
         self.added_packages: list[str] = []
+        self.workshop = workshop or resources.enter_context(closing(Workshop()))
+        # For a job of a batch: which it is, and the replies that it has had so far, by attempt.
+        self.batch_job: JobRecord | None = None
+        self.exchanges: dict[int, Exchange] = {}
         self._resources = resources
         self._engine: Engine | None = None
         self._sandbox: Sandbox | None = None
@@ -41,6 +55,10 @@ class Session:
     @property
     def run_id(self) -> str:
         return str(self.audit.context["run"])
+
+    def borrow(self, key: Hashable, make: Callable[[Path], Value]) -> Value:
+        """From the workshop's shelf, for the rest of this session."""
+        return self._resources.enter_context(self.workshop.shelf.borrow(key, make))
 
     def engine(self) -> Engine:
         if self._engine is None:
@@ -73,8 +91,15 @@ class Session:
         def on_wait() -> None:
             self.progress.step(f"Waiting: {self.settings.concurrency} of your containers are running")
 
-        runtime = self.policy.value("sandbox.runtime")
-        sandbox = Sandbox(self.engine(), image.id, runtime=runtime, slots=self.settings.concurrency, on_wait=on_wait)
+        sandbox = Sandbox(
+            self.engine(),
+            image.id,
+            runtime=self.policy.value("sandbox.runtime"),
+            slots=self.settings.concurrency,
+            on_wait=on_wait,
+            capacity=self.workshop.capacity,
+            cancellation=self.workshop.cancellation,
+        )
         return self._resources.enter_context(sandbox)
 
     def sandbox(self) -> Sandbox:
@@ -118,7 +143,9 @@ def audit_log_for(policy: Policy, command: str) -> AuditLog:
 
 
 @contextmanager
-def open_session(command: str, options: Mapping[str, Any], progress: Progress | None) -> Iterator[Session]:
+def open_session(
+    command: str, options: Mapping[str, Any], progress: Progress | None, workshop: Workshop | None = None
+) -> Iterator[Session]:
     """`options` are the user's settings, and `policy`, the path of a policy file."""
     settings = dict(options)
     option = settings.pop("policy", None)
@@ -127,12 +154,11 @@ def open_session(command: str, options: Mapping[str, Any], progress: Progress | 
         policy = load_policy(None if option is None else Path(option))
         audit = audit_log_for(policy, command)
         with ExitStack() as resources:
-            yield Session(policy, audit, settings, progress or Progress(), resources)
+            yield Session(policy, audit, settings, progress or Progress(), resources, workshop)
     except PolicyError as error:
         # If it was --policy that was refused, the site's own policy still says where the log is.
         with suppress(MergenError):
             (audit or audit_log_for(load_policy(), command)).write("refused", rule=error.rule)
         raise
     except OSError as error:
-        place = f" ({error.filename})" if error.filename else ""
-        raise StorageError(f"Cannot read or write a file on this machine: {error.strerror}{place}.") from None
+        raise StorageError.caused_by(error) from None

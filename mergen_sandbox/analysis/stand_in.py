@@ -1,33 +1,33 @@
 """Prepares what the model works on in place of sensitive data. Real values stop here."""
 
-import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from mergen_sandbox.analysis.conversation import Briefing
+from mergen_sandbox.analysis.handout import Handout
 from mergen_sandbox.analysis.job import Job, Sources
 from mergen_sandbox.analysis.restore import MapBack
+from mergen_sandbox.analysis.session import Session
 from mergen_sandbox.data.overlay import apply_question
 from mergen_sandbox.data.profile.build import RealNames, build_profile
 from mergen_sandbox.data.profile.edited import check_fit, load_profile
 from mergen_sandbox.data.profile.schema import Labels, Profile
 from mergen_sandbox.data.rds import RunR
 from mergen_sandbox.data.table import UnreadableError
-from mergen_sandbox.data.twin.generate import write_twin
 from mergen_sandbox.errors import InputError
 from mergen_sandbox.execution.inputs import InputFile, Inputs
 from mergen_sandbox.execution.sandbox import Sandbox
 from mergen_sandbox.logs import log
 from mergen_sandbox.policy.limits import Limits
 from mergen_sandbox.policy.schema import DataClass
+from mergen_sandbox.records.schema import describe_input
 from mergen_sandbox.text import clip, count_of, neutralise, some_of
 
 
 @dataclass(frozen=True)
 class StandIn:
     profile: Profile
-    briefing: Briefing
+    handout: Handout
     map_back: MapBack
     withheld: list[str]  # for the user to read
 
@@ -63,31 +63,23 @@ def profile_sources(job: Job, sources: Sources, rules: DataClass, run_r: RunR) -
     return edited or profile, real
 
 
-def prepare_stand_in(
-    job: Job, instructions: str | None, sources: Sources, rules: DataClass, run_r: RunR, folder: Path
-) -> StandIn:
-    profile, real = profile_sources(job, sources, rules, run_r)
+def prepare_stand_in(session: Session, job: Job, sources: Sources, rules: DataClass, run_r: RunR) -> StandIn:
+    data = tuple((file.name, describe_input(file.source).sha256) for file in sources.data)
+    edits = job.profile and describe_input(job.profile).sha256
+    key = ("profile", data, tuple(sources.dummies.items()), tuple(job.share), edits, rules.min_group)
+    profile, real = session.borrow(key, lambda _: profile_sources(job, sources, rules, run_r))
     # A custom system prompt is the user's own words too. Neutralised text has no NUL.
-    words = f"{job.text()}\0{neutralise(instructions or '')}"
+    words = f"{job.text()}\0{neutralise(session.settings.system_prompt or '')}"
     overlay = apply_question(words, profile, real, reveal_labels=rules.allow_typed_labels)
     question, instructions = overlay.question.split("\0")
-    twin = write_twin(overlay.profile, folder, genes=overlay.genes, stand_ins=overlay.stand_ins, run_r=run_r)
     names = [file.name for file in overlay.profile.files]
     if clash := [file.name for file in sources.references if file.name in names]:
         raise InputError(f"The reference {clash[0]} has the name of a data file's alias. Rename it.")
     dummies = {
         name: sources.dummies[own] for name, own in zip(names, real.files, strict=True) if own in sources.dummies
     }
-    references = {file.name: file.source for file in sources.references}
-    # Copied, because a script can read where its mounts come from, and real folders' names are withheld.
-    for name, source in (dummies | references).items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(source, folder / name)
-    files = [InputFile(name, folder / name) for name in [*names, *references]]
-    briefing = Briefing(
-        question, instructions, files, is_twin=True, is_shrunk=twin.is_shrunk,
-        invented_identifiers=twin.invented_identifiers,
-    )  # fmt: skip
+    passed_on = dummies | {file.name: file.source for file in sources.references}
+    handout = Handout(question, instructions, overlay.profile, overlay.genes, overlay.stand_ins, passed_on)
     withheld = describe_withheld(overlay.profile, real, rules)
     if overlay.revealed:
         withheld.append(f"Shown because you typed them: {some_of(sorted(set(overlay.revealed)))}.")
@@ -98,7 +90,7 @@ def prepare_stand_in(
         *(path.name for path in sources.dummies.values()),
     ]:
         withheld.append(f"Passed on as they are: {some_of(public)}.")
-    return StandIn(profile, briefing, MapBack(overlay, real), withheld)
+    return StandIn(profile, handout, MapBack(overlay, real), withheld)
 
 
 def describe_withheld(profile: Profile, real: RealNames, rules: DataClass) -> list[str]:

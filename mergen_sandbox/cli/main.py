@@ -4,8 +4,10 @@ import click
 
 from mergen_sandbox.cli.analyse import exec_command, rerun_command, run_command
 from mergen_sandbox.cli.audit import audit_group
+from mergen_sandbox.cli.batch import batch_command
 from mergen_sandbox.cli.demo import demo_command
 from mergen_sandbox.cli.disclose import preview_command, twin_command
+from mergen_sandbox.cli.evaluate import eval_command
 from mergen_sandbox.cli.image import image_group
 from mergen_sandbox.cli.policy import policy_group
 from mergen_sandbox.cli.upkeep import doctor_command, prune_command
@@ -30,6 +32,8 @@ class _Main(click.Group):
     commands=[
         run_command,
         exec_command,
+        batch_command,
+        eval_command,
         preview_command,
         twin_command,
         rerun_command,

@@ -46,31 +46,34 @@ disclosure_options = _together(
     click.option("--hint", metavar="TEXT", help="Advice for the model, after a run that failed."),
 )
 
-prompt_options = _together(
+policy_option = click.option(
+    "--policy", metavar="FILE", help="Tightens the site's policy, or replaces the standard one."
+)
+
+base_url_option = click.option(
+    "--base-url", metavar="URL", help="An OpenAI-compatible endpoint. Or set OPENAI_BASE_URL."
+)
+
+endpoint_options = _together(
+    click.option("--model", metavar="NAME", help="Or set MERGEN_SANDBOX_MODEL."), base_url_option
+)
+
+reply_options = _together(
+    click.option("--system-prompt", metavar="TEXT", help="Replaces the strategy's instructions."),
+    click.option("--attempts", type=int, metavar="N", help="Scripts to try at most.  [default: 3]"),
+    click.option("--resample", is_flag=True, default=None, help="Ask afresh instead of sending errors back."),
+    click.option("--max-tokens", type=int, metavar="N", help="The longest reply.  [default: 4096]"),
+    click.option("--temperature", type=float, metavar="T", help="[default: 0.2 for guided, else the endpoint's]"),
+)
+
+model_options = _together(
+    endpoint_options,
     click.option(
         "--strategy",
         metavar="NAME",
         help="guided (the default), simple, act-as, chain-of-thought, file-content or self-correct.",
     ),
-    click.option("--system-prompt", metavar="TEXT", help="Replaces the strategy's instructions."),
-)
-
-policy_option = click.option(
-    "--policy", metavar="FILE", help="Tightens the site's policy, or replaces the standard one."
-)
-
-endpoint_options = _together(
-    click.option("--model", metavar="NAME", help="Or set MERGEN_SANDBOX_MODEL."),
-    click.option("--base-url", metavar="URL", help="An OpenAI-compatible endpoint. Or set OPENAI_BASE_URL."),
-)
-
-model_options = _together(
-    endpoint_options,
-    prompt_options,
-    click.option("--attempts", type=int, metavar="N", help="Scripts to try at most.  [default: 3]"),
-    click.option("--resample", is_flag=True, default=None, help="Ask afresh instead of sending errors back."),
-    click.option("--max-tokens", type=int, metavar="N", help="The longest reply.  [default: 4096]"),
-    click.option("--temperature", type=float, metavar="T", help="[default: 0.2 for guided, else the endpoint's]"),
+    reply_options,
 )
 
 limit_options = _together(
@@ -80,8 +83,14 @@ limit_options = _together(
     click.option("--cpus", type=float, metavar="N", help="CPU cores for each script.  [default: 2]"),
 )
 
-output_options = _together(
-    click.option("--out", metavar="DIR", help="The run's folder.  [default: a new one in mergen-runs/]"),
+pacing_options = _together(
+    click.option("--workers", type=int, metavar="N", help="Jobs under way at once.  [default: by the host's size]"),
+    click.option("--requests-per-minute", type=float, metavar="N", help="The most that go to the model."),
+    click.option("--token-budget", type=int, metavar="N", help="Pause before this folder's jobs use more in all."),
+    click.option("--wait", type=float, metavar="SECONDS", help="How long to sit out an outage.  [default: 60]"),
+)
+
+report_options = _together(
     click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object."),
     click.option(
         "--log",
@@ -90,4 +99,9 @@ output_options = _together(
         envvar="MERGEN_SANDBOX_LOG",
         help="Write log events to stderr. With json, they replace the progress.",
     ),
+)
+
+output_options = _together(
+    click.option("--out", metavar="DIR", help="The run's folder.  [default: a new one in mergen-runs/]"),
+    report_options,
 )

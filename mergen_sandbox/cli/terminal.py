@@ -8,16 +8,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NoReturn
 
-from rich.console import Console
+from rich.console import Console, RenderableType
 from rich.progress import Progress as Spinner
-from rich.progress import SpinnerColumn, TextColumn, TimeElapsedColumn
+from rich.progress import SpinnerColumn, Task, TextColumn, TimeElapsedColumn
+from rich.progress_bar import ProgressBar
 
 from mergen_sandbox.analysis.progress import Progress
 from mergen_sandbox.errors import MergenError
 from mergen_sandbox.logs import log, log_to_stderr
-from mergen_sandbox.text import neutralise
+from mergen_sandbox.text import count_of, format_duration, neutralise
 
-_BUILD_LINE_SECONDS = 10
+_LOG_LINE_SECONDS = 10
 
 
 def say(text: str, style: str | None = None, *, stderr: bool = False) -> None:
@@ -37,14 +38,36 @@ def say_table(header: list[str], rows: list[list[str]]) -> None:
         say("  ".join(map(str.ljust, row, widths)).rstrip(), "bold" if row is header else None)
 
 
+class _Activity(SpinnerColumn):
+    """A bar where the work can be counted."""
+
+    def render(self, task: Task) -> RenderableType:
+        share = task.fields["share"]
+        return super().render(task) if share is None else ProgressBar(total=1, completed=share, width=30)
+
+
 class TerminalProgress(Progress):
     def __init__(self, spinner: Spinner) -> None:
         self._spinner = spinner
-        self._task = spinner.add_task("Starting")
+        self._task = spinner.add_task("Starting", share=None)
         self._last_build_line: float | None = None
+        self._first_count: tuple[int, float] | None = None
+        self._last_count_line = 0.0
 
     def step(self, text: str) -> None:
-        self._spinner.reset(self._task, description=neutralise(text))
+        self._first_count = None
+        self._spinner.reset(self._task, description=neutralise(text), share=None)
+
+    def count(self, done: int, total: int) -> None:
+        now = time.monotonic()
+        before, started = self._first_count = self._first_count or (done, now)
+        text = f"{done:,} of {count_of(total, 'job')}"
+        if before < done < total:
+            text += f", about {format_duration((now - started) / (done - before) * (total - done))} left"
+        self._spinner.update(self._task, description=text, share=done / total)
+        if self._spinner.disable and done > before and now - self._last_count_line > _LOG_LINE_SECONDS:
+            self._last_count_line = now
+            self.note(text)
 
     def note(self, text: str) -> None:
         say(text, stderr=True)
@@ -52,7 +75,7 @@ class TerminalProgress(Progress):
     def build(self, line: str) -> None:
         self._spinner.update(self._task, description=neutralise(line)[:70])
         # A log file gets a sign of life now and then, not apt's thousands of lines.
-        is_due = self._spinner.disable and time.monotonic() - (self._last_build_line or 0) > _BUILD_LINE_SECONDS
+        is_due = self._spinner.disable and time.monotonic() - (self._last_build_line or 0) > _LOG_LINE_SECONDS
         if self._last_build_line is None or is_due:
             self._last_build_line = time.monotonic()
             self.note(line[:200])
@@ -99,7 +122,7 @@ def _progress(log_format: str | None) -> Iterator[Progress]:
     elif log_format or not console.is_terminal:
         yield TerminalProgress(Spinner(disable=True))
     else:
-        columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
+        columns = _Activity(), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
         with Spinner(*columns, console=console, transient=True, redirect_stdout=False) as spinner:
             yield TerminalProgress(spinner)
 

@@ -6,7 +6,7 @@ import io
 import re
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
@@ -37,6 +37,17 @@ def read_delimited(path: Path, stop_after_cells: int | None = None) -> tuple[Dia
             rows = _rows(_lines(file), dialect.delimiter)
             table = read_table(rows, dialect.decimal_mark, stop_after_cells=stop_after_cells)
     return dialect, table
+
+
+def read_rows(path: Path, is_header: Callable[[list[str]], bool]) -> list[list[str]]:
+    """For a small file whose header is known: the delimiter is the one that reveals it."""
+    with _explained():
+        with _open_text(path, _examine_bytes(path)) as file:
+            lines = list(_lines(file))
+        for delimiter in ",\t;|":
+            if any(map(is_header, _rows(lines[:100], delimiter, strict=False))):
+                return list(_rows(lines, delimiter))
+    return []
 
 
 def first_lines(path: Path, count: int, length: int) -> list[str]:

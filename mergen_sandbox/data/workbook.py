@@ -24,18 +24,27 @@ _DAMAGED = "it is damaged, protected by a password, or not an Excel workbook"
 
 def read_workbook(path: Path, stop_after_cells: int | None = None) -> dict[str, Table | None]:
     """Tables by sheet name, in the workbook's order. An empty sheet has None."""
+    tables = {}
+    for name, rows in _sheets(path):
+        as_text = _numbers_stored_as_text(rows)
+        tables[name] = table = read_table(_as_text(rows, as_text), stop_after_cells=stop_after_cells)
+        if table:
+            table.stored_as_text = as_text
+    return tables
+
+
+def read_sheets(path: Path) -> dict[str, list[list[str]]]:
+    """Every cell as plain text."""
+    return {name: [list(map(_plain_text, row)) for row in rows] for name, rows in _sheets(path)}
+
+
+def _sheets(path: Path) -> Iterator[tuple[str, Sequence[Sequence[object]]]]:
     try:
         if zipfile.is_zipfile(path):
             _refuse_bombs(path)
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
-            tables = {}
             for name in workbook.sheet_names:
-                rows = workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
-                as_text = _numbers_stored_as_text(rows)
-                tables[name] = table = read_table(_as_text(rows, as_text), stop_after_cells=stop_after_cells)
-                if table:
-                    table.stored_as_text = as_text
-            return tables
+                yield name, workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError):
         raise UnreadableError(_DAMAGED) from None
     except BaseException as error:
@@ -93,3 +102,7 @@ def _cell_text(cell: object) -> str:
     if isinstance(cell, date):
         return DATE_MARK + cell.isoformat()
     return f"{cell:.15g}" if isinstance(cell, float) else str(cell)
+
+
+def _plain_text(cell: object) -> str:
+    return cell if isinstance(cell, str) else _cell_text(cell).removeprefix(DATE_MARK)

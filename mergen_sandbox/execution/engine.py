@@ -73,9 +73,13 @@ class Attachment:
                 return None
             self._received += chunk
 
-    def close(self) -> None:
+    def cut(self) -> None:
+        """Ends a read in another thread."""
         with suppress(OSError):
             self._socket.shutdown(socket.SHUT_RDWR)
+
+    def close(self) -> None:
+        self.cut()
         if response := getattr(self._stream, "_response", None):
             response.close()
         self._socket.close()
@@ -95,6 +99,12 @@ class Engine:
             facts = self._api.info()
         keys = "ID ServerVersion KernelVersion CgroupVersion CgroupDriver DefaultRuntime Runtimes SecurityOptions"
         return {key: facts.get(key) for key in keys.split()}
+
+    def host_size(self) -> tuple[int, int]:
+        """Cores, and bytes of memory."""
+        with _translated("describe itself"):
+            facts = self._api.info()
+        return facts["NCPU"], facts["MemTotal"]
 
     def create(self, name: str, config: dict[str, Any]) -> None:
         with _translated("create a container"):

@@ -22,7 +22,9 @@ def state_folder() -> Path:
 
 
 @contextmanager
-def container_slot(slots: int, on_wait: Callable[[], None]) -> Iterator[None]:
+def container_slot(
+    slots: int, on_wait: Callable[[], None], sleep: Callable[[float], None] = time.sleep
+) -> Iterator[None]:
     """Waits for one of `slots` locks. The kernel frees it however this process ends."""
     folder, has_waited = state_folder(), False
     while True:
@@ -37,4 +39,4 @@ def container_slot(slots: int, on_wait: Callable[[], None]) -> Iterator[None]:
         if not has_waited:
             on_wait()
         has_waited = True
-        time.sleep(0.1)
+        sleep(0.1)

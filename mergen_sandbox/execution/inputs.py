@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -28,8 +28,8 @@ class Inputs:
     left_out: list[str] = field(default_factory=list)
 
 
-def collect_inputs(paths: Iterable[Path]) -> Inputs:
-    """A file or folder keeps its name. The working folder itself (`.`) gives its contents."""
+def collect_inputs(paths: Iterable[Path], renamed: Mapping[Path, str] | None = None) -> Inputs:
+    """A file or folder keeps its name unless it is `renamed`. The working folder itself (`.`) gives its contents."""
     inputs = Inputs()
     named: dict[str, Path] = {}
     for path in paths:
@@ -37,6 +37,7 @@ def collect_inputs(paths: Iterable[Path]) -> Inputs:
             source = path.resolve(strict=True)
             is_here = source == Path.cwd()
             name = "" if is_here else source.name if path.name in ("", "..") else path.name
+            name = (renamed or {}).get(path, name)
             if named.get(name) == source:
                 continue
             if name in named:

@@ -6,12 +6,14 @@ import tarfile
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
+from mergen_sandbox.cancellation import Cancellation
 from mergen_sandbox.errors import EngineError, InputError
+from mergen_sandbox.execution.capacity import Capacity
 from mergen_sandbox.execution.channel import Channel, Recording
 from mergen_sandbox.execution.engine import Engine
 from mergen_sandbox.execution.host_state import container_slot
@@ -40,12 +42,16 @@ class Sandbox:
         runtime: str | None = None,
         slots: int = 8,
         on_wait: Callable[[], None] = lambda: None,
+        capacity: Capacity | None = None,
+        cancellation: Cancellation | None = None,
     ) -> None:
         """`slots` bounds this user's containers on this host, across all commands."""
         self.image_id = image_id
         self.runtime = runtime
         self._slots = slots
         self._on_wait = on_wait
+        self._capacity = capacity
+        self._cancellation = cancellation or Cancellation()
         self.engine = engine
         self._containers: set[str] = set()
         remove_leftovers(engine)
@@ -69,7 +75,10 @@ class Sandbox:
     ) -> Execution:
         """Files go to `destination`/outputs, and plots to `destination`/plots."""
         check_script(script)
-        with container_slot(self._slots, self._on_wait):
+        with (
+            self._capacity.admitting(limits, self._cancellation) if self._capacity else nullcontext(),
+            container_slot(self._slots, self._on_wait, self._cancellation.sleep),
+        ):
             return self._run(script, mounts, limits, destination, preload)
 
     def _run(self, script: str, mounts: Mounts, limits: Limits, destination: Path, preload: Sequence[str]) -> Execution:
@@ -100,7 +109,7 @@ class Sandbox:
         self._containers.add(name)
         try:
             self.engine.create(name, config)
-            with closing(self.engine.attach(name)) as attachment:
+            with closing(self.engine.attach(name)) as attachment, self._cancellation.waking(attachment.cut):
                 self.engine.start(name)
                 yield name, Channel(attachment)
         finally:

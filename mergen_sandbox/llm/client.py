@@ -30,7 +30,7 @@ _MOST_CHARACTERS_PER_TOKEN = 6
 
 class _TransientError(EndpointError):
     def __init__(self, message: str, retry_after: float | None = None) -> None:
-        super().__init__(message)
+        super().__init__(message, "for now")
         self.retry_after = retry_after
 
 
@@ -83,10 +83,12 @@ class ChatClient:
         temperature: float | None = None,
         use_proxy: bool = True,
         on_retry: Callable[[str], None] = lambda _: None,
+        before_request: Callable[[], None] = lambda: None,
     ) -> None:
         self.name = name
         self.endpoint = endpoint
         self._on_retry = on_retry
+        self._before_request = before_request
         self._options: dict[str, Any] = {"max_tokens": max_tokens}
         if temperature is not None:
             self._options["temperature"] = temperature
@@ -143,6 +145,7 @@ class ChatClient:
         return Completion(text[:_LONGEST_REPLY], reason, usage.prompt_tokens, usage.completion_tokens)
 
     def _request(self, messages: Sequence[Message]) -> _Response:
+        self._before_request()
         try:
             raw = self._client.chat.completions.with_raw_response.create(
                 model=self.name,
@@ -197,7 +200,8 @@ class ChatClient:
         if status != 429 and _OVERFLOW.search(text):
             return EndpointError(
                 "The prompt does not fit the model's context. Use fewer files, a lower max_tokens, "
-                f"or a model with a larger context. {detail}"
+                f"or a model with a larger context. {detail}",
+                "this request",
             )
         if status == 403:
             return EndpointError(f"{self.endpoint} denied access. Check OPENAI_API_KEY and its rights. {detail}")
@@ -210,7 +214,7 @@ class ChatClient:
             if wait and wait > _LONGEST_WAIT_SECONDS:
                 return EndpointError(f"{self.endpoint} asks for a pause of {wait:.0f} seconds. {detail}")
             return _TransientError(f"{self.endpoint} is busy or failing. {detail}", wait)
-        return EndpointError(f"{self.endpoint} refused the request. {detail}")
+        return EndpointError(f"{self.endpoint} refused the request. {detail}", "this request")
 
     def _check_prompt_was_whole(self, messages: list[Message], tokens: int) -> None:
         """Ollama drops what does not fit without saying so; only its token count shows it."""
@@ -221,7 +225,8 @@ class ChatClient:
         if tokens < earlier_tokens + added // _MOST_CHARACTERS_PER_TOKEN:
             raise EndpointError(
                 f"The prompt does not fit the model's context: Ollama read only {tokens:,} tokens of it. "
-                "Start Ollama with a larger OLLAMA_CONTEXT_LENGTH."
+                "Start Ollama with a larger OLLAMA_CONTEXT_LENGTH.",
+                "this request",
             )
         self._last_prompt = (messages, tokens)
 

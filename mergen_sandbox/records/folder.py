@@ -1,5 +1,6 @@
 """A run's folder: private to its owner, claimed once, and written so that no file is ever half there."""
 
+import errno
 import json
 import os
 import secrets
@@ -15,6 +16,7 @@ from pydantic import TypeAdapter, ValidationError
 from mergen_sandbox.errors import InputError
 from mergen_sandbox.records.schema import RunRecord, TranscriptPart
 
+BATCH_MARKER = "batch.json"
 _TRANSCRIPT = TypeAdapter(list[TranscriptPart])
 
 
@@ -43,6 +45,8 @@ def claim_folder(path: Path, first_entry: str) -> Path:
     except FileExistsError:
         raise _used(path) from None
     except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise
         raise InputError(f"Cannot create {path}: {error.strerror}. Choose another --out.") from None
     return path.resolve()
 

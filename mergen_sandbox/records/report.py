@@ -4,6 +4,7 @@ import base64
 import csv
 import json
 from dataclasses import dataclass
+from functools import cache
 from itertools import islice
 from pathlib import Path
 
@@ -69,6 +70,16 @@ class _Embedder:
 
 
 def write_report(folder: RunFolder, record: RunRecord) -> None:
+    page = render_page("report.html", run=record, folder=folder, embed=_Embedder(folder.path), labels=OUTCOME_LABELS)
+    folder.write("report.html", page)
+
+
+def render_page(template: str, **values: object) -> str:
+    return neutralise(_environment().get_template(template).render(**values))
+
+
+@cache
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,
@@ -77,7 +88,4 @@ def write_report(folder: RunFolder, record: RunRecord) -> None:
         lstrip_blocks=True,
     )
     environment.filters.update(clip=clip, size=format_size, count_of=count_of, from_json=json.loads)
-    page = environment.get_template("report.html").render(
-        run=record, folder=folder, embed=_Embedder(folder.path), labels=OUTCOME_LABELS
-    )
-    folder.write("report.html", neutralise(page))
+    return environment

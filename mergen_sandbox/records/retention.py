@@ -10,7 +10,7 @@ from pathlib import Path
 
 from mergen_sandbox.errors import InputError
 from mergen_sandbox.policy.classes import CLASS_MARKER
-from mergen_sandbox.records.folder import RunFolder
+from mergen_sandbox.records.folder import BATCH_MARKER, RunFolder
 from mergen_sandbox.records.report import write_report
 from mergen_sandbox.records.schema import Prunable, RunRecord
 
@@ -22,7 +22,7 @@ _PARTS: dict[Prunable, tuple[str, ...]] = {
     "requests": (
         "profile.json",
         "attempts/*/request.json",
-        "attempts/*/reply.md",
+        "attempts/*/reply.*",
         "attempts/*/synthetic-transcript.json",
     ),
 }
@@ -83,6 +83,8 @@ def prune(expired: Expired) -> None:
         for each, _, _ in () if (folder.path / top).is_symlink() else os.walk(folder.path / top, topdown=False):
             with suppress(OSError):
                 Path(each).rmdir()
+    if record.job and "results" in expired.parts:
+        _forget_overviews(folder.path)
     record.pruned += expired.parts
     if "results" in record.pruned:
         _forget_results(record)
@@ -94,6 +96,14 @@ def prune(expired: Expired) -> None:
         write_report(folder, record)
     elif "requests" in record.pruned and {path.name for path in folder.path.iterdir()} <= {"run.json", CLASS_MARKER}:
         shutil.rmtree(folder.path)
+
+
+def _forget_overviews(run: Path) -> None:
+    """A batch's own pages quote its runs. Its command writes them again, from what is left."""
+    for batch in run.resolve().parents[:4]:
+        if (batch / BATCH_MARKER).is_file() and batch.stat().st_uid == os.geteuid():
+            for name in ("summary.csv", "index.html", "evaluation.html"):
+                (batch / name).unlink(missing_ok=True)
 
 
 def _forget_results(record: RunRecord) -> None:

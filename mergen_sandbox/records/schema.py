@@ -1,6 +1,8 @@
 """The content of run.json. Raise FORMAT_VERSION, with a migration, when old files would no longer load."""
 
 import hashlib
+import time
+from functools import lru_cache
 from pathlib import Path
 from typing import Final, Literal
 
@@ -9,6 +11,8 @@ from pydantic import AwareDatetime, BaseModel
 from mergen_sandbox.policy.limits import Limits
 
 FORMAT_VERSION: Final = 1
+
+_SETTLED_SECONDS = 3
 
 Prunable = Literal["results", "requests"]
 
@@ -53,6 +57,16 @@ class AttemptRecord(BaseModel):
     sandbox_seconds: float = 0
 
 
+class JobRecord(BaseModel):
+    """A run's place in a batch."""
+
+    id: str
+    fingerprint: str  # of its question or script, data and settings
+    # For a split batch: what the model was given, and the script that it wrote, placeholders and all.
+    handout_sha256: str | None = None
+    written_sha256: str | None = None
+
+
 class RunRecord(BaseModel):
     format_version: Literal[1] = FORMAT_VERSION
     id: str
@@ -83,6 +97,7 @@ class RunRecord(BaseModel):
     outputs: list[FileRecord] = []
     stdout_sha256: str | None = None
     advice: str | None = None
+    job: JobRecord | None = None
     rerun_of: str | None = None
     changes: list[str] = []
     pruned: list[Prunable] = []
@@ -103,6 +118,20 @@ def describe_file(file: Path, path: str) -> FileRecord:
     with file.open("rb") as content:
         digest = hashlib.file_digest(content, "sha256").hexdigest()
         return FileRecord(path=path, size=content.tell(), sha256=digest)
+
+
+def describe_input(file: Path) -> FileRecord:
+    """Many jobs may name one large file, so it is hashed again only if it has changed."""
+    status = file.stat()
+    # File times are coarse: a file that has just changed could change again unnoticed.
+    if time.time() - status.st_ctime < _SETTLED_SECONDS:
+        return describe_file(file, str(file))
+    return _describe_version(file, (status.st_dev, status.st_ino, status.st_size, status.st_ctime_ns))
+
+
+@lru_cache(maxsize=4096)
+def _describe_version(file: Path, _version: tuple[int, ...]) -> FileRecord:
+    return describe_file(file, str(file))
 
 
 def hash_text(text: str) -> str:

@@ -1,0 +1,1 @@
+"""Many runs from one command, with the run folders as the only state."""

@@ -1,0 +1,79 @@
+"""A batch, from what the user gave to its result."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from mergen_sandbox.analysis.job import Job
+from mergen_sandbox.analysis.progress import Progress
+from mergen_sandbox.analysis.session import open_session
+from mergen_sandbox.batch import split
+from mergen_sandbox.batch.folder import open_batch_folder
+from mergen_sandbox.batch.jobs_file import Jobs, read_jobs, spread
+from mergen_sandbox.batch.pacing import Pacing
+from mergen_sandbox.batch.plan import make_plan
+from mergen_sandbox.batch.running import run_plan
+from mergen_sandbox.batch.summary import BatchResult
+from mergen_sandbox.batch.transfer import SCRIPTS
+from mergen_sandbox.errors import InputError
+
+Stage = Literal["profile", "write", "run"]
+
+
+@dataclass(frozen=True)
+class BatchRequest:
+    jobs: Path | None
+    out: Path
+    common: Job
+    each: str | None = None
+    name: str | None = None
+    script: Path | None = None
+    stage: Stage | None = None
+    scripts: Path | None = None
+
+
+def carry_out(request: BatchRequest, options: dict[str, Any], progress: Progress | None) -> BatchResult:
+    pacing = Pacing.take_from(options)
+    with open_session("batch", options, progress) as session:
+        jobs = _jobs(request, options)
+        if request.stage == "run":
+            jobs = split.with_written_scripts(session, jobs, request.scripts or request.out / SCRIPTS)
+        plan = split.plan_handouts(session, jobs) if request.stage == "profile" else make_plan(session, jobs)
+        with open_batch_folder(request.out) as folder:
+            if request.stage == "profile":
+                return split.write_handouts(session, plan, folder)
+            result = run_plan(session, plan, folder, pacing)
+            if request.stage == "write":
+                split.collect_scripts(session, plan, folder, result)
+            return result
+
+
+def _jobs(request: BatchRequest, options: dict[str, Any]) -> Jobs:
+    if request.stage not in (None, "profile", "write", "run"):
+        raise InputError("The stage must be profile, write or run.")
+    if request.scripts and request.stage != "run":
+        raise InputError("--scripts belongs to `--stage run`.")
+    if request.stage == "write":
+        if (
+            not request.jobs
+            or request.each
+            or request.script
+            or _says_anything(request.common)
+            or options.get("system_prompt")
+        ):
+            raise InputError(
+                "`--stage write` takes a handouts folder, and options for the model and the limits. "
+                "Questions, data and prompts go to `--stage profile`, which swaps the identifiers in them."
+            )
+        return split.jobs_from_handouts(request.jobs, options)
+    if request.each and not request.jobs:
+        return spread(request.each, request.name, request.script, request.common, options)
+    if request.each or not request.jobs:
+        raise InputError("Give either a jobs file or --each PATTERN. Put a pattern in quotes.")
+    if request.common.question or request.script or request.name:
+        raise InputError("--question, --script and --as belong to --each. A jobs file has its own columns.")
+    return read_jobs(request.jobs, request.common, options)
+
+
+def _says_anything(job: Job) -> bool:
+    return any(vars(job).values())

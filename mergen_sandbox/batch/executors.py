@@ -1,0 +1,96 @@
+"""How jobs reach their workers."""
+
+import os
+from collections.abc import Generator, Iterable
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from typing import Protocol
+
+from mergen_sandbox.analysis.exchange import Exchange
+from mergen_sandbox.analysis.models import connect
+from mergen_sandbox.analysis.session import Session
+from mergen_sandbox.analysis.workshop import Workshop
+from mergen_sandbox.batch.folder import BatchFolder
+from mergen_sandbox.batch.orders import Order
+from mergen_sandbox.batch.pacing import Pacing
+from mergen_sandbox.batch.worker import work_on
+from mergen_sandbox.errors import MergenError
+from mergen_sandbox.execution.capacity import Capacity
+from mergen_sandbox.llm.allowance import Budget, Pace
+from mergen_sandbox.text import count_of, format_size
+
+# The rest is for this process, the engine and the system.
+_SHARE_OF_MEMORY = 0.9
+
+# A job's result is in its folder. The error is whatever kept it from having one.
+Ending = tuple[Order, MergenError | None]
+
+
+class Executor(Protocol):
+    def run(self, orders: Iterable[Order]) -> Generator[Ending]:
+        """Takes each order only when it can start it. Closing the generator stops what is under way."""
+
+    def close(self) -> None: ...
+
+
+@dataclass
+class LocalExecutor:
+    """Threads on this machine. They mostly wait, so it is their containers that are rationed."""
+
+    folder: BatchFolder
+    command: str
+    workers: int
+    workshop: Workshop
+    pace: Pace
+
+    def __post_init__(self) -> None:
+        self._received: dict[str, dict[str, dict[int, Exchange]]] = {}
+
+    @classmethod
+    def start(cls, session: Session, folder: BatchFolder, pacing: Pacing) -> "LocalExecutor":
+        # Builds the image and measures the isolation once, where the user can see it.
+        cores, memory = session.sandbox().engine.host_size()
+        capacity, limits = Capacity(cores, int(memory * _SHARE_OF_MEMORY)), session.settings.limits
+        room = min(capacity.room_for(limits), session.settings.concurrency)
+        workers = pacing.workers or max(room + 3, 2 * room)
+        session.progress.note(
+            f"Up to {count_of(workers, 'job')} at once, in {count_of(min(room, workers), 'container')} "
+            f"of {limits.cpus:g} CPUs and {format_size(limits.memory)}."
+            + " Lower --cpus or --memory for more."
+            * (capacity.room_for(limits) < min(workers, os.cpu_count() or 1))
+        )
+        spent = folder.tokens_spent() if pacing.token_budget else 0
+        workshop = Workshop(capacity, Budget(pacing.token_budget, spent))
+        return cls(folder, session.command, workers, workshop, Pace(pacing.requests_per_minute, workshop.cancellation))
+
+    def close(self) -> None:
+        self.workshop.close()
+
+    def run(self, orders: Iterable[Order]) -> Generator[Ending]:
+        waiting, running = iter(orders), set[Future[Ending]]()
+        with ThreadPoolExecutor(self.workers) as pool:
+            try:
+                while running := running | {
+                    pool.submit(self._work, order) for order in islice(waiting, self.workers - len(running))
+                }:
+                    ended, running = wait(running, return_when=FIRST_COMPLETED)
+                    yield from (future.result() for future in ended)
+            except BaseException:
+                self.workshop.cancellation.cancel()
+                raise
+
+    def _work(self, order: Order) -> Ending:
+        model_source = partial(connect, before_request=self.pace.wait)
+        received = self._received.setdefault(order.id, {})
+        try:
+            work_on(order, self.folder, self.command, self.workshop, model_source, received)
+        except MergenError as error:
+            # The traceback would keep the job's tables in memory.
+            error.__context__ = None
+            return order, error.with_traceback(None)
+        except Exception as error:
+            return order, MergenError(f"A fault in mergen-sandbox stopped the job: {type(error).__name__}: {error}")
+        del self._received[order.id]
+        return order, None

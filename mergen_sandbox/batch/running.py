@@ -1,0 +1,60 @@
+"""Takes a checked plan to its summary."""
+
+from contextlib import closing, suppress
+
+from mergen_sandbox.analysis.session import Session
+from mergen_sandbox.batch.executors import LocalExecutor
+from mergen_sandbox.batch.folder import BatchFolder
+from mergen_sandbox.batch.pacing import Pacing
+from mergen_sandbox.batch.plan import Plan
+from mergen_sandbox.batch.rounds import Standing, work_through
+from mergen_sandbox.batch.summary import BatchResult, summarise, write_summary
+from mergen_sandbox.batch.worker import is_finished
+from mergen_sandbox.errors import EngineError, StorageError
+from mergen_sandbox.logs import log
+
+
+def run_plan(session: Session, plan: Plan, folder: BatchFolder, pacing: Pacing) -> BatchResult:
+    standing, was_stopped = Standing(len(plan.orders), set()), set()
+    for order in plan.orders:
+        record = folder.record(order.id)
+        if is_finished(order, plan.checked[order.id], record):
+            standing.finished.add(order.id)
+        elif record and record.stopped_by:
+            was_stopped.add(order.id)
+    already = len(standing.finished)
+    first_use = {order.data_set: index for index, order in reversed(list(enumerate(plan.orders)))}
+    pending = sorted(
+        (order for order in plan.orders if order.id not in standing.finished),
+        key=lambda order: (order.id in was_stopped, first_use[order.data_set]),
+    )
+    session.audit.write("batch", jobs=standing.total, finished=already)
+    log.info("batch_started", jobs=standing.total, finished=already)
+    folder.mark_classes(plan.classes)
+    if already:
+        session.progress.note(f"Finished earlier, and not run again: {already:,} of {standing.total:,} jobs.")
+
+    def conclude() -> BatchResult:
+        jobs = [summarise(order.id, folder, standing) for order in plan.orders]
+        result = BatchResult(folder.path, jobs, standing.paused_by, already)
+        try:
+            write_summary(result)
+        except OSError as error:
+            if not isinstance(standing.paused_by, StorageError):
+                raise StorageError.caused_by(error) from None
+        return result
+
+    try:
+        if pending:
+            for line in plan.disclosure():
+                session.progress.note(line)
+            with closing(LocalExecutor.start(session, folder, pacing)) as executor:
+                session.progress.count(already, standing.total)
+                work_through(pending, executor, standing, pacing.wait, session.progress)
+    except EngineError as error:
+        standing.paused_by = error
+    except KeyboardInterrupt:
+        with suppress(StorageError):
+            conclude()
+        raise
+    return conclude()

@@ -1,0 +1,174 @@
+"""The two folders that cross between the sides of a split batch: handouts go out, and scripts come back."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Annotated, Literal, TypeVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+
+from mergen_sandbox.analysis.handout import Handout
+from mergen_sandbox.analysis.stages import Written
+from mergen_sandbox.data.profile.edited import load_profile
+from mergen_sandbox.errors import InputError
+from mergen_sandbox.execution.result import Outcome
+from mergen_sandbox.records.folder import replacing, write_atomically
+from mergen_sandbox.records.schema import describe_file, describe_input, hash_text
+from mergen_sandbox.text import some_of
+
+HANDOUTS = "handouts"
+SCRIPTS = "scripts"
+MANIFEST = "manifest.json"
+
+Sha256 = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
+Manifest = TypeVar("Manifest", bound=BaseModel)
+
+
+def _inside(name: str) -> str:
+    path = PurePosixPath(name)
+    if path.is_absolute() or ".." in path.parts or not path.parts or "\0" in name:
+        raise ValueError("a file's name must be a relative path")
+    return name
+
+
+Name = Annotated[str, AfterValidator(_inside)]
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class HandoutEntry(_Part):
+    """It is known by its hash alone, since a job's own ID can be a patient's."""
+
+    sha256: Sha256
+    question: str
+    instructions: str = ""
+    profile: Name
+    genes: list[str] = []
+    stand_ins: list[tuple[int, int, list[str]]] = []
+    passed_on: dict[Name, Name] = {}
+
+    def files(self, folder: Path) -> tuple[Path, list[Path]]:
+        return folder / self.profile, [folder / path for path in self.passed_on.values()]
+
+    def handout(self, folder: Path) -> Handout:
+        stand_ins = {(key, group): values for key, group, values in self.stand_ins}
+        passed_on = {name: folder / path for name, path in self.passed_on.items()}
+        profile = load_profile(folder / self.profile)
+        return Handout(self.question, self.instructions, profile, self.genes, stand_ins, passed_on)
+
+
+class HandoutsManifest(_Part):
+    format_version: Literal[1]
+    handouts: list[HandoutEntry]
+
+
+class ScriptEntry(_Part):
+    outcome: Outcome
+    sha256: Sha256 | None
+    model: str
+    packages: list[str] = []
+
+
+class ScriptsManifest(_Part):
+    format_version: Literal[1]
+    scripts: dict[Sha256, ScriptEntry]  # by the hash of the handout
+
+
+def job_name(handout_sha256: str) -> str:
+    return handout_sha256[:16]
+
+
+def store_handout(handout: Handout, folder: Path) -> HandoutEntry:
+    text = handout.profile.to_json()
+    profile = f"profile-{hash_text(text)[:16]}.json"
+    if not (folder / profile).exists() or describe_file(folder / profile, "").sha256 != hash_text(text):
+        write_atomically(folder / profile, text)
+    passed_on = {}
+    for name, source in handout.passed_on.items():
+        passed_on[name] = f"public-{describe_input(source).sha256[:16]}{''.join(PurePosixPath(name).suffixes[-2:])}"
+        if not (folder / passed_on[name]).exists():
+            with replacing(folder / passed_on[name]) as copy, source.open("rb") as original:
+                copy.writelines(original)
+    return HandoutEntry(
+        sha256=handout.sha256,
+        question=handout.question,
+        instructions=handout.instructions,
+        profile=profile,
+        genes=handout.genes,
+        stand_ins=[(key, group, values) for (key, group), values in handout.stand_ins.items()],
+        passed_on=passed_on,
+    )
+
+
+def seal_handouts(entries: list[HandoutEntry], folder: Path) -> None:
+    """In the order of their hashes, since the order of the jobs could tell whose they are."""
+    unique = sorted({entry.sha256: entry for entry in entries}.values(), key=lambda entry: entry.sha256)
+    kept = {name for entry in unique for name in (entry.profile, *entry.passed_on.values())}
+    _seal(HandoutsManifest(format_version=1, handouts=unique), folder, kept, ["profile-*.json", "public-*"])
+
+
+def seal_scripts(entries: dict[str, ScriptEntry], folder: Path) -> None:
+    kept = {script_file(folder, handout).name for handout, entry in entries.items() if entry.sha256}
+    _seal(ScriptsManifest(format_version=1, scripts=entries), folder, kept, ["?" * 16 + ".R"])
+
+
+def _seal(manifest: BaseModel, folder: Path, kept: set[str], ours: Iterable[str]) -> None:
+    """What an earlier version of the jobs left must not travel along."""
+    write_atomically(folder / MANIFEST, manifest.model_dump_json(indent=1, exclude_defaults=True) + "\n")
+    for path in [path for pattern in ours for path in folder.glob(pattern) if path.name not in kept]:
+        path.unlink()
+
+
+def script_file(folder: Path, handout_sha256: str) -> Path:
+    return folder / f"{job_name(handout_sha256)}.R"
+
+
+def load_handouts(folder: Path) -> list[HandoutEntry]:
+    remedy = f"`--stage write` takes the {HANDOUTS} folder that `--stage profile` wrote where the data is."
+    return _load(HandoutsManifest, folder, remedy).handouts
+
+
+@dataclass(frozen=True)
+class Scripts:
+    folder: Path
+    manifest: ScriptsManifest
+
+    @classmethod
+    def load(cls, folder: Path) -> "Scripts":
+        remedy = f"Name the {SCRIPTS} folder that `--stage write` wrote with --scripts."
+        scripts = cls(folder, _load(ScriptsManifest, folder, remedy))
+        if changed := [name for name in scripts.manifest.scripts if scripts._read(name) is False]:
+            raise _changed([script_file(folder, name).name for name in changed], folder)
+        return scripts
+
+    def written(self, handout_sha256: str) -> Written | None:
+        entry = self.manifest.scripts.get(handout_sha256)
+        if entry is None:
+            return None
+        script = self._read(handout_sha256)
+        if script is False:
+            raise _changed([script_file(self.folder, handout_sha256).name], self.folder)
+        return Written(entry.outcome, script, entry.packages)
+
+    def _read(self, handout_sha256: str) -> str | Literal[False] | None:
+        """False if it is not the script that the manifest names."""
+        expected, path = self.manifest.scripts[handout_sha256].sha256, script_file(self.folder, handout_sha256)
+        if expected is None:
+            return None
+        script = path.read_bytes().decode(errors="replace") if path.is_file() else None
+        return script if script is not None and hash_text(script) == expected else False
+
+
+def _changed(names: list[str], folder: Path) -> InputError:
+    return InputError(f"Missing from {folder}, or changed since the write stage: {some_of(names)}. Copy it again.")
+
+
+def _load(shape: type[Manifest], folder: Path, remedy: str) -> Manifest:
+    try:
+        return shape.model_validate_json((folder / MANIFEST).read_bytes())
+    except OSError:
+        raise InputError(f"{folder} is not a folder with a {MANIFEST}. {remedy}") from None
+    except ValidationError:
+        raise InputError(f"{folder / MANIFEST} is damaged, or of another kind or a later version. {remedy}") from None

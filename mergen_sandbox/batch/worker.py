@@ -1,0 +1,34 @@
+"""Does one job, from what its folder holds. Doing it again is harmless."""
+
+from mergen_sandbox.analysis.exchange import Exchange
+from mergen_sandbox.analysis.models import ModelSource
+from mergen_sandbox.analysis.session import open_session
+from mergen_sandbox.analysis.workshop import Workshop
+from mergen_sandbox.batch.folder import BatchFolder
+from mergen_sandbox.batch.orders import Checked, Order
+from mergen_sandbox.records.schema import JobRecord, RunRecord
+
+
+def is_finished(order: Order, checked: Checked, record: RunRecord | None) -> bool:
+    return bool(record and record.outcome and record.job and order.is_answered_by(record.job, checked))
+
+
+def work_on(
+    order: Order,
+    folder: BatchFolder,
+    command: str,
+    workshop: Workshop,
+    model_source: ModelSource,
+    received: dict[str, dict[int, Exchange]],
+) -> None:
+    """`received` carries replies, by fingerprint, from one try to the next: a full disk cannot."""
+    with open_session(command, order.options, None, workshop) as session:
+        # Again, since the files or the policy may have changed while the job waited.
+        checked = order.check(session, session.settings)
+        if is_finished(order, checked, folder.record(order.id)):
+            return
+        folder.set_aside(order.id)
+        session.batch_job = JobRecord(id=order.id, fingerprint=checked.fingerprint)
+        session.exchanges = received.setdefault(checked.fingerprint, {})
+        session.exchanges |= folder.exchanges(order.id, checked.fingerprint)
+        order.run(session, folder.run_folder(order.id).path, model_source)

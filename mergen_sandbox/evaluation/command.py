@@ -1,0 +1,173 @@
+"""An evaluation, from what the user gave to its page."""
+
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from mergen_sandbox.analysis.job import read_script
+from mergen_sandbox.analysis.models import chosen_model
+from mergen_sandbox.analysis.progress import Progress
+from mergen_sandbox.analysis.session import Session, open_session
+from mergen_sandbox.batch.folder import open_batch_folder
+from mergen_sandbox.batch.pacing import Pacing
+from mergen_sandbox.batch.plan import make_plan
+from mergen_sandbox.batch.running import run_plan
+from mergen_sandbox.batch.summary import BatchResult
+from mergen_sandbox.errors import InputError
+from mergen_sandbox.evaluation.builtin.generate import write_suite
+from mergen_sandbox.evaluation.checks import expected_rows
+from mergen_sandbox.evaluation.design import Design, crossed
+from mergen_sandbox.evaluation.figures import Figures, compute_figures
+from mergen_sandbox.evaluation.judging import Judged, judge_all, run_script_checks
+from mergen_sandbox.evaluation.page import write_page
+from mergen_sandbox.evaluation.suite import ScriptCheck, TableCheck, Task, load_suite
+from mergen_sandbox.evaluation.verdicts import (
+    AnyTrial,
+    RecordedReply,
+    Trial,
+    Verdict,
+    load_trials,
+    save_verdicts,
+    with_lengths,
+)
+from mergen_sandbox.records.folder import replacing
+from mergen_sandbox.text import count_of, some_of
+
+BUILTIN = "builtin"
+SOLUTIONS = "solutions"
+
+
+@dataclass(frozen=True)
+class EvaluationRequest:
+    suite: str | None
+    out: Path
+    data_dir: Path | None = None
+    tasks: Sequence[str] = ()
+    strategies: Sequence[str] = ()
+    models: Sequence[str] = ()
+    cycles: int | None = None
+    public: bool = False
+    twin: bool = False
+    replies: str | None = None
+    verdicts: Path | None = None
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    verdicts: list[Verdict]
+    figures: Figures | None = None  # None if no run has finished
+    page: Path | None = None
+    batches: list[BatchResult] = field(default_factory=list)  # the runs, then the checks
+
+    @property
+    def exit_code(self) -> int:
+        """Scripts that fail are what is measured, so they are no failure of the evaluation."""
+        return max((batch.exit_code for batch in self.batches if not batch.is_complete), default=0)
+
+
+def evaluate_suite(request: EvaluationRequest, options: dict[str, Any], progress: Progress | None) -> Evaluation:
+    pacing = Pacing.take_from(options)
+    if not (request.suite or request.verdicts):
+        raise InputError(f"Name a suite: {BUILTIN}, or a file of tasks.")
+    if (request.replies or request.verdicts) and request.twin:
+        raise InputError("--twin needs a model. Recorded replies were written without one.")
+    with open_session("eval", options, progress) as session, open_batch_folder(request.out) as folder:
+        suite = _unpack_builtin(folder.path / "suite") if request.suite == BUILTIN else Path(request.suite or "")
+        tasks = load_suite(suite) if request.suite else []
+        is_ours = request.suite == BUILTIN and request.replies == SOLUTIONS
+        replies_file = suite.with_name("solutions.jsonl") if is_ours else request.replies
+        replies = load_trials(Path(replies_file), RecordedReply) if replies_file else []
+        title = "The built-in suite" if request.suite == BUILTIN else str(request.suite or request.verdicts)
+        if request.verdicts:
+            verdicts = with_lengths(_chosen(load_trials(request.verdicts, Verdict), request), replies)
+            return _report(folder.path, title, verdicts, tasks, [], [])
+
+        design = _design(session, request, tasks, request.data_dir or suite.parent, replies)
+        plan = make_plan(session, design.jobs(str(suite), options, folder.path / "replies"))
+        batch = run_plan(session, plan, folder, pacing)
+        checks = run_script_checks(session, design, batch, options, pacing)
+        session.progress.step("Writing the report")
+        judged = judge_all(design, batch, checks)
+        verdicts = [each.verdict for each in judged]
+        save_verdicts(verdicts, folder.path / "verdicts.jsonl")
+        notes = []
+        if missing := len(design.trials) - len(judged):
+            notes.append(
+                f"{missing:,} of {len(design.trials):,} runs have no result, and are left out. See index.html."
+            )
+        if unjudged := sum(v.correct is None and bool(design.tasks[v.task].check) for v in verdicts):
+            notes.append(f"{count_of(unjudged, 'run')} could not be checked. The list of tasks says why.")
+        return replace(_report(folder.path, title, verdicts, tasks, judged, notes), batches=[batch, checks])
+
+
+def _design(
+    session: Session, request: EvaluationRequest, tasks: list[Task], data: Path, replies: list[RecordedReply]
+) -> Design:
+    by_name = {task.task: task for task in tasks}
+    if unknown := sorted({*request.tasks, *(reply.task for reply in replies)} - by_name.keys()):
+        raise InputError(f"The suite has no task {some_of(unknown)}.")
+    trials: Sequence[Trial]
+    if replies:
+        trials = _chosen(replies, request)
+        if any(trial.twin for trial in trials):
+            raise InputError("A reply that was written for a twin cannot be replayed: its map back is not recorded.")
+    else:
+        trials = crossed(
+            [name for name in by_name if name in (request.tasks or by_name)],
+            request.strategies or [session.settings.strategy],
+            request.models or [chosen_model(session.settings)[0]],
+            [False] * request.public + [True] * (request.twin or not request.public),
+            1 if request.cycles is None else request.cycles,
+        )
+    if len({trial.name.casefold() for trial in trials}) < len(trials):
+        raise InputError("Two tasks, models or strategies have names that differ only in letter case. Rename one.")
+    # A faulty check must show before any request is paid for.
+    for check in (check for name in {trial.task for trial in trials} for check in by_name[name].check):
+        if isinstance(check, TableCheck):
+            expected_rows(check)
+        elif isinstance(check, ScriptCheck):
+            read_script(check.script)
+            if check.files:
+                session.policy.clearance(check.files)
+    return Design(by_name, data, trials)
+
+
+def _chosen(trials: list[AnyTrial], request: EvaluationRequest) -> list[AnyTrial]:
+    """With recorded runs, the factors select among them."""
+    for factor, wanted in {"task": request.tasks, "strategy": request.strategies, "model": request.models}.items():
+        recorded = list(dict.fromkeys(getattr(trial, factor) for trial in trials))
+        if unknown := [name for name in wanted if name not in recorded]:
+            raise InputError(f"No recorded run has the {factor} {unknown[0]}. There are: {some_of(recorded, 10)}.")
+        trials = [trial for trial in trials if not wanted or getattr(trial, factor) in wanted]
+    trials = [trial for trial in trials if request.cycles is None or trial.cycle <= request.cycles]
+    if not trials:
+        raise InputError("No recorded run is left. Raise --cycles.")
+    return trials
+
+
+def _report(
+    folder: Path, title: str, verdicts: list[Verdict], tasks: list[Task], judged: list[Judged], notes: list[str]
+) -> Evaluation:
+    page = folder / "evaluation.html"
+    if not verdicts:
+        page.unlink(missing_ok=True)
+        return Evaluation([])
+    used = {verdict.task for verdict in verdicts}
+    if stand_ins := [task.task for task in tasks if task.stand_in_data and task.task in used and judged]:
+        notes = [*notes, f"These tasks ran on stand-ins for their original data: {some_of(stand_ins, 30)}."]
+    figures = compute_figures(verdicts)
+    write_page(page, title, figures, verdicts, tasks, judged, notes)
+    return Evaluation(verdicts, figures, page)
+
+
+def _unpack_builtin(folder: Path) -> Path:
+    with tempfile.TemporaryDirectory() as scratch:
+        tasks = write_suite(Path(scratch))
+        for path in filter(Path.is_file, Path(scratch).rglob("*")):
+            target, content = folder / path.relative_to(scratch), path.read_bytes()
+            if not target.exists() or target.read_bytes() != content:
+                with replacing(target) as file:
+                    file.write(content)
+    return folder / tasks.name

@@ -1,0 +1,124 @@
+"""A suite: tasks, and the checks that tell a right answer from one that merely runs."""
+
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    AliasChoices,
+    BaseModel,
+    ConfigDict,
+    Discriminator,
+    Field,
+    Tag,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
+
+from mergen_sandbox.data.sheets import read_list
+from mergen_sandbox.data.vocabulary import squash
+from mergen_sandbox.errors import InputError, problems_by_row
+
+Parsed = TypeVar("Parsed", bound=BaseModel)
+
+
+def _beside_the_suite(path: Path, info: ValidationInfo) -> Path:
+    path = (info.context or Path()) / path
+    if not path.is_file():
+        raise ValueError(f"there is no file {path}")
+    return path
+
+
+SuiteFile = Annotated[Path, AfterValidator(_beside_the_suite)]
+
+
+class _Check(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class ValueCheck(_Check):
+    value: float
+    tolerance: float = Field(0, ge=0)
+
+
+class TableCheck(_Check):
+    table: SuiteFile
+    file: str
+    key: str
+    tolerance: float = Field(0, ge=0)
+
+
+class PlotsCheck(_Check):
+    plots: int = Field(ge=1)
+
+
+class ScriptCheck(_Check):
+    script: SuiteFile
+    files: list[SuiteFile] = []
+
+
+def _kind(check: Any) -> str | None:
+    return next(
+        (key for key in ("value", "table", "plots", "script") if isinstance(check, dict) and key in check), None
+    )
+
+
+Check = Annotated[
+    Annotated[ValueCheck, Tag("value")]
+    | Annotated[TableCheck, Tag("table")]
+    | Annotated[PlotsCheck, Tag("plots")]
+    | Annotated[ScriptCheck, Tag("script")],
+    Discriminator(
+        _kind, custom_error_type="kind", custom_error_message="it needs one of value, table, plots and script"
+    ),
+]
+
+
+class Task(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    task: str = Field(validation_alias=AliasChoices("task", "id"))
+    complexity: int = Field(ge=1, le=100)
+    files: list[str] = Field([], validation_alias=AliasChoices("files", "data"))
+    prompt: str = Field(validation_alias=AliasChoices("prompt", "question"))
+    check: list[Check] = []
+    stand_in_data: bool = False
+
+    @field_validator("check", "files", mode="before")
+    @classmethod
+    def _one_or_several(cls, value: Any) -> Any:
+        if isinstance(value, str):
+            return [part.strip() for part in value.split(";")]
+        return value if isinstance(value, list) else [value]
+
+
+def load_suite(path: Path) -> list[Task]:
+    tasks = load_rows(path, Task)
+    names = [task.task for task in tasks]
+    if len(set(names)) < len(names):
+        raise InputError(f"{path} has two tasks named {next(name for name in names if names.count(name) > 1)}.")
+    return tasks
+
+
+def load_rows(path: Path, shape: type[Parsed]) -> list[Parsed]:
+    """Columns that `shape` does not know are passed over."""
+    names = {squash(name): name for name in [*shape.model_fields, "id", "data", "question"]}
+    parsed, problems = [], []
+    for row in read_list(path, names.values()):
+        try:
+            if row.problem:
+                problems.append((row.number, row.problem))
+                continue
+            cells = {names.get(squash(name), name): value for name, value in row.cells.items()}
+            parsed.append(shape.model_validate(cells, context=path.parent))
+        except ValidationError as error:
+            problems += [
+                (row.number, f"{'.'.join(map(str, each['loc']))}: {each['msg'].removeprefix('Value error, ')}.")
+                for each in error.errors()
+            ]
+    if problems:
+        raise InputError(problems_by_row(path, problems))
+    if not parsed:
+        raise InputError(f"{path} is empty.")
+    return parsed

@@ -1,0 +1,74 @@
+"""One line for each run of an experiment. It holds no text from data, so it can be passed on and reported anywhere."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from mergen_sandbox.errors import InputError
+from mergen_sandbox.evaluation.suite import load_rows
+from mergen_sandbox.records.folder import write_atomically
+
+
+@dataclass(frozen=True)
+class Arm:
+    model: str
+    strategy: str
+    twin: bool
+
+
+class Trial(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True, frozen=True)
+
+    strategy: str
+    model: str
+    twin: bool = False
+    task: str
+    cycle: int = Field(1, ge=0)
+
+    @property
+    def arm(self) -> Arm:
+        return Arm(self.model, self.strategy, self.twin)
+
+    @property
+    def name(self) -> str:
+        return f"{self.strategy}-{self.model}-{'twin-' * self.twin}t{self.task}-c{self.cycle}"
+
+
+class RecordedReply(Trial):
+    response: str = ""
+
+
+class Verdict(Trial):
+    format_version: Literal[1] = 1
+    complexity: int = Field(ge=1, le=100)
+    executable: bool
+    correct: bool | None = None  # None if the task has no check
+    outcome: str | None = None
+    response_length: int | None = Field(None, ge=0)
+    attempts: int | None = Field(None, ge=0)
+    prompt_tokens: int | None = Field(None, ge=0)
+    completion_tokens: int | None = Field(None, ge=0)
+
+
+AnyTrial = TypeVar("AnyTrial", bound=Trial)
+
+
+def load_trials(path: Path, shape: type[AnyTrial]) -> list[AnyTrial]:
+    trials = load_rows(path, shape)
+    name, count = Counter(trial.name for trial in trials).most_common(1)[0]
+    if count > 1:
+        raise InputError(f"{path} has {name} {count} times. Give each its own cycle.")
+    return trials
+
+
+def with_lengths(verdicts: Sequence[Verdict], replies: Iterable[RecordedReply]) -> list[Verdict]:
+    lengths = {reply.name: len(reply.response) for reply in replies}
+    return [v.model_copy(update={"response_length": lengths.get(v.name, v.response_length)}) for v in verdicts]
+
+
+def save_verdicts(verdicts: Iterable[Verdict], path: Path) -> None:
+    write_atomically(path, "".join(verdict.model_dump_json(exclude_none=True) + "\n" for verdict in verdicts))
