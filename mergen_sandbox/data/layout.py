@@ -8,6 +8,7 @@ import numpy as np
 
 from mergen_sandbox.data.cells import Cells, Kind
 from mergen_sandbox.data.formats import Dialect
+from mergen_sandbox.data.missing_codes import CODES, split_codes
 from mergen_sandbox.data.reader import DataFile
 from mergen_sandbox.data.table import Table
 from mergen_sandbox.text import count_of, some_of
@@ -18,6 +19,9 @@ _MOST_SHEETS = 5
 _MOST_LINES = 40
 _SHORTEST_RUN = 8
 _MOST_LABELS = 8
+_MOST_CODE_LINES = 8
+
+Span = tuple[int, int]
 
 
 def quote(text: str) -> str:
@@ -43,7 +47,9 @@ def describe_layout(name: str, data: DataFile, question: str) -> str:
         rows = f"{'over ' if table.is_partial else ''}{count_of(table.rows, 'row')}"
         header = "below a header" if table.names else "and no header"
         lines.append(f"{quote(name)}: {what}, {rows} of {count_of(table.width, 'column')} {header}.")
-        lines += [f"Read it with: {call}", *_column_lines(table, question), *_traps(table)]
+        codes = _missing_codes(table)
+        lines += [f"Read it with: {call}", *_column_lines(table, question, codes)]
+        lines += [*_traps(table), *_code_traps(table, codes)]
         if "row.names" in call or (data.r_object and data.r_object.classes[0] == "row.names"):
             lines.append("Read that way, column 1 becomes the row names, and is not among the columns.")
     if others := list(data.tables)[_MOST_SHEETS:]:
@@ -96,12 +102,59 @@ def _sheet_call(name: str, sheet: str, table: Table) -> str:
     return f"readxl::read_excel({', '.join(arguments)})"
 
 
-def _column_lines(table: Table, question: str) -> list[str]:
-    """A long run of columns of one type gets one line, so a table of any width stays short."""
+def _stretches(table: Table) -> list[Span]:
+    """Neighbouring columns that are all numeric, or all not."""
     is_numeric = table.cells.is_number.sum(axis=0) * 2 > table.cells.is_filled.sum(axis=0)
-    edges = [0, *(np.flatnonzero(np.diff(is_numeric)) + 1).tolist(), table.width]
-    spans: list[tuple[int, int]] = []
-    for start, end in pairwise(edges):
+    return list(pairwise([0, *(np.flatnonzero(np.diff(is_numeric)) + 1).tolist(), table.width]))
+
+
+def _missing_codes(table: Table) -> dict[int, list[Span]]:
+    """Where each code is used. Neighbours are judged together first, since a matrix may have few in any column."""
+    cells = table.cells
+    is_number = cells.is_number
+    lows = cells.values.min(axis=0, where=is_number, initial=np.inf)
+    highs = cells.values.max(axis=0, where=is_number, initial=-np.inf)
+    suspects = np.isin(lows, list(CODES)) | np.isin(highs, list(CODES))
+
+    def codes_in(start: int, end: int) -> list[int]:
+        values = cells.values[:, start:end][is_number[:, start:end]]
+        values.sort()
+        split = split_codes(values)
+        return split.codes(split.apart)
+
+    found: dict[int, list[Span]] = {}
+    for start, end in _stretches(table):
+        indexes = (start + np.flatnonzero(suspects[start:end])).tolist()
+        if not indexes:
+            continue
+        ends = float(lows[start:end].min()), float(highs[start:end].max())
+        shared = codes_in(start, end) if ends[0] in CODES or ends[1] in CODES else []
+        for code in shared:
+            holds = (is_number[:, start:end] & (cells.values[:, start:end] == code)).any(axis=0)
+            columns = [(index, index + 1) for index in (start + np.flatnonzero(holds)).tolist()]
+            found.setdefault(code, []).extend([(start, end)] if _named_alike(table, start, end) else columns)
+        for index in indexes:
+            if {float(lows[index]), float(highs[index])} & (CODES.keys() - shared):
+                for code in set(codes_in(index, index + 1)) - set(shared):
+                    found.setdefault(code, []).append((index, index + 1))
+    return dict(sorted(found.items()))
+
+
+def _code_traps(table: Table, codes: dict[int, list[Span]]) -> list[str]:
+    by_place: dict[tuple[Span, ...], list[str]] = {}
+    for code, spans in codes.items():
+        by_place.setdefault(tuple(spans), []).append(str(code))
+    return [
+        f"In {some_of([_label(table, *span) for span in spans], _MOST_LINES)}, a value of {' or '.join(numbers)} "
+        "is a code for missing, not a measurement; set it to NA before you use the numbers."
+        for spans, numbers in list(by_place.items())[:_MOST_CODE_LINES]
+    ]
+
+
+def _column_lines(table: Table, question: str, codes: dict[int, list[Span]]) -> list[str]:
+    """A long run of columns of one type gets one line, so a table of any width stays short."""
+    spans: list[Span] = []
+    for start, end in _stretches(table):
         is_run = end - start >= _SHORTEST_RUN and (table.width > _MOST_LINES or _named_alike(table, start, end))
         # The last column of a run is often something else, such as a gene's length.
         if is_run and table.names and not any(char.isdigit() for char in table.names[end - 1]):
@@ -111,7 +164,10 @@ def _column_lines(table: Table, question: str) -> list[str]:
     words = set(re.findall(r"[\w\-]+", question.lower()))
     asked = [(i, i + 1) for i, name in enumerate(table.names or []) if name.lower() in words]
     shown = spans[:_MOST_LINES] + [span for span in asked[:20] if span not in spans[:_MOST_LINES]]
-    lines = [f"- {_label(table, start, end)}: {_content(table.cells[:, start:end])}" for start, end in shown]
+    lines = []
+    for start, end in shown:
+        used = [code for code, places in codes.items() if any(a <= start and end <= b for a, b in places)]
+        lines.append(f"- {_label(table, start, end)}: {_content(table.cells[:, start:end], used)}")
     if len(spans) > _MOST_LINES:
         lines.append(f"- {_label(table, spans[_MOST_LINES][0], table.width)}")
     return lines
@@ -134,7 +190,7 @@ def _label(table: Table, start: int, end: int) -> str:
     return f"{end - start:,} columns ({listed})" if listed else f"columns {start + 1} to {end}"
 
 
-def _content(cells: Cells) -> str:
+def _content(cells: Cells, codes: list[int]) -> str:
     total, numbers = int(cells.is_filled.sum()), int(cells.is_number.sum())
     if not total:
         return "empty"
@@ -142,8 +198,12 @@ def _content(cells: Cells) -> str:
     dates = int((cells.kinds == Kind.DATE).sum())
     if numbers * 5 >= total:
         values = cells.values[cells.is_number]
+        if codes and not (is_code := np.isin(values, codes)).all():
+            values = values[~is_code]
         kind = "whole numbers" if (values == values.round()).all() else "numbers"
         facts = [f"{kind}, {values.min():.4g} to {values.max():.4g}"]
+        if codes:
+            facts.append(f"{' or '.join(map(str, codes))} means missing")
         if numbers < total:
             odd = f" such as {_examples(list(words), 2)}" if words else ""
             facts.append(f"{total - numbers:,} of {total:,} values are not valid numbers{odd}, so R reads it as text")

@@ -96,12 +96,10 @@ def build_profile(
         for entry in fields.columns:
             index, place = fields.entries[entry][0], fields.places[entry]
             real.columns[place] = fields.table.names[index] if fields.table.names else ""
-            cells = fields.columns[entry].cells
-            if (
-                fields.columns[entry].role == "numbers"
-                and len(levels := np.unique(cells.values[cells.is_number])) <= MOST_LEVELS
-            ):
-                real.levels[place] = levels.tolist()
+            column = fields.columns[entry]
+            if column.role == "numbers":
+                levels = np.setdiff1d(column.cells.values[column.cells.is_number], column.codes)
+                real.levels |= {place: levels.tolist()} if len(levels) <= MOST_LEVELS else {}
             real.personal_columns |= {place} if index in fields.naming.personal else set()
     return Profile(
         format_version=1,

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mergen_sandbox.data.cells import Cells, Kind
+from mergen_sandbox.data.missing_codes import split_codes
 from mergen_sandbox.data.profile.fields import ColumnField, Field, is_about_birth, numeric_date_format
 from mergen_sandbox.data.profile.links import Links
 from mergen_sandbox.data.profile.numbers import coarse_scale, count_levels, describe_numbers, rounded_share
@@ -66,6 +67,7 @@ def summarise_column(source: ColumnField, subjects: Subjects, links: Links) -> C
     is_birth = is_about_birth(source.name)
     texts = cells.count_words(Kind.TEXT)
     dirt: dict[str, Mask] = {}
+    coded: dict[str, Share] = {}
     marks = ""
     content: Content
     if source.place in links.identifiers:
@@ -79,11 +81,15 @@ def summarise_column(source: ColumnField, subjects: Subjects, links: Links) -> C
     elif source.place in links.label_set_of:
         content = _labels(source, subjects, links)
     elif source.role == "numbers":
-        content = _numbers(cells, subjects, has_scale=not is_birth)
+        coded = _missing_codes(source, subjects)
+        rows = cells.is_number & ~np.isin(cells.values, source.codes)
+        content = _numbers(cells, rows, subjects, has_scale=not is_birth)
         dirt = _dirt(cells, list(texts), subjects) | {"{date}": cells.kinds == Kind.DATE}
     elif source.role == "dates":
         formats = ["excel"] * bool((cells.kinds == Kind.DATE).any()) + date_formats(texts)
-        as_numbers = numeric_date_format(source.name, np.unique(cells.values[cells.is_number]).tolist()) or "serial"
+        coded = {} if formats else _missing_codes(source, subjects)
+        days = split_codes(np.unique(cells.values[cells.is_number])).rest
+        as_numbers = numeric_date_format(source.name, days.tolist()) or "serial"
         content = Dates(type="dates", formats=formats or [as_numbers], birth=is_birth)
         dirt = _dirt(cells, [text for text in texts if not is_date(text)], subjects)
         dirt |= {"99999": cells.is_number} if formats else {}
@@ -96,7 +102,17 @@ def summarise_column(source: ColumnField, subjects: Subjects, links: Links) -> C
     markers = sorted(cells.count_words(Kind.MISSING))[:_MOST_FORMS]
     missing = {_marker(marker): subjects.share(_holding(cells, Kind.MISSING, [marker])) for marker in markers}
     shares = {shape: subjects.share(rows) for shape, rows in dirt.items() if rows.any()}
-    return Column(name=None, content=content, missing=missing, dirt=shares, marks=marks)
+    return Column(name=None, content=content, missing=missing | coded, dirt=shares, marks=marks)
+
+
+def _missing_codes(source: ColumnField, subjects: Subjects) -> dict[str, Share]:
+    """Also notes in `source` what to leave out, which includes any code beside these that is too rare to name."""
+    cells = source.cells
+    split = split_codes(np.sort(cells.values[cells.is_number]))
+    rows = {code: cells.is_number & (cells.values == code) for code in split.apart}
+    codes = split.codes({code: subjects.count(rows[code]) for code in rows}, subjects.min_group)
+    source.codes = list(split.apart) if codes else []
+    return {str(code): subjects.share(rows[code]) for code in codes}
 
 
 def _marker(text: str) -> str:
@@ -125,14 +141,14 @@ def _dirt(cells: Cells, words: list[str], subjects: Subjects) -> dict[str, Mask]
     return {shape: _holding(cells, Kind.TEXT, shapes[shape]) for shape in sorted(shapes)}
 
 
-def _numbers(cells: Cells, subjects: Subjects, *, has_scale: bool) -> Numbers:
-    rows = cells.is_number
-    numbers = describe_numbers(cells.values[rows], np.bincount(cells.decimals[rows], minlength=256))
+def _numbers(cells: Cells, rows: Mask, subjects: Subjects, *, has_scale: bool) -> Numbers:
+    measured = cells.values[rows]
+    numbers = describe_numbers(measured, np.bincount(cells.decimals[rows], minlength=256))
     if numbers.range == "non-negative":
         numbers.zeros = subjects.share(rows & (cells.values == 0))
         rows = rows & (cells.values != 0)
     if has_scale and (count := subjects.count(rows)) >= subjects.min_group:
-        numbers.levels = count_levels(cells.values[cells.is_number], subjects.min_group)
+        numbers.levels = count_levels(measured, subjects.min_group)
         # One mean for each subject, summed in an order that does not depend on the rows' order.
         order = np.argsort(cells.values[rows])
         people, values = subjects.of_row[rows][order], cells.values[rows][order]
@@ -164,6 +180,7 @@ def summarise_matrix(
     people: int,
     min_group: int,
     features_axis: int,
+    row_subjects: Subjects | None,
 ) -> Column:
     """Reads the matrix in batches of rows, because it may be most of the memory in use."""
     step = max(1, _BATCH_CELLS // len(columns))
@@ -193,6 +210,7 @@ def summarise_matrix(
         return rounded_share(count, values.size, min(enough, count), min_group)
 
     content: Content
+    coded: dict[str, Share] = {}
     if labels and labels.place in links.label_set_of:
         index = links.label_set_of[labels.place]
         common = {text: count for text, count in labels.values.items() if share(count) != FEW}
@@ -200,10 +218,14 @@ def summarise_matrix(
             type="labels", label_set=index, shares=_shares(links.real_labels[index], labels.values, common)
         )
     elif size * 2 > size + dirt.total():
-        numbers_only = values[:size]
+        numbers_only: NDArray[np.floating] = values[:size]
+        numbers_only.sort()
+        split = split_codes(numbers_only)
+        holders = {code: _holders(cells, columns, code, row_subjects) for code in split.apart}
+        coded = {str(code): share(split.apart[code]) for code in split.codes(holders, min_group)}
+        numbers_only = split.rest if coded else numbers_only
         content = describe_numbers(numbers_only, decimals)
         content.constant_features = len(columns) > 1 and not varies.all()
-        numbers_only.sort()
         if content.range == "non-negative":
             zeros = int(np.searchsorted(numbers_only, np.float32(0), side="right"))
             content.zeros, numbers_only = share(zeros), numbers_only[zeros:]
@@ -214,6 +236,19 @@ def summarise_matrix(
     return Column(
         name=None,
         content=content,
-        missing={marker: share(missing[marker]) for marker in sorted(missing)[:_MOST_FORMS]},
+        missing={marker: share(missing[marker]) for marker in sorted(missing)[:_MOST_FORMS]} | coded,
         dirt={shape: share(dirt[shape]) for shape in sorted(forms)},
     )
+
+
+def _holders(cells: Cells, columns: list[int], code: int, row_subjects: Subjects | None) -> int:
+    """How many subjects of a matrix have this number. Where its rows are subjects too, the smaller count holds."""
+    step = max(1, _BATCH_CELLS // cells.kinds.shape[1])
+    in_row, in_column = np.zeros(len(cells.kinds), bool), np.zeros(len(columns), bool)
+    for start in range(0, len(cells.kinds), step):
+        batch = cells[start : start + step]
+        found = (batch.is_number & (batch.values == code))[:, columns]
+        in_row[start : start + step] = found.any(axis=1)
+        in_column |= found.any(axis=0)
+    count = int(in_column.sum())
+    return min(count, row_subjects.count(in_row)) if row_subjects else count

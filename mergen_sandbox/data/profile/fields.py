@@ -7,9 +7,11 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mergen_sandbox.data.cells import Cells, Kind
 from mergen_sandbox.data.lexicon import is_plain_word
+from mergen_sandbox.data.missing_codes import split_codes
 from mergen_sandbox.data.profile.people import are_genes, are_people, names_subjects
 from mergen_sandbox.data.profile.shapes import GENE_AS_DATE, are_measurements, is_date
 from mergen_sandbox.data.vocabulary import CHROMOSOME, COLUMN_TERMS, has_term, is_public, name_tokens
@@ -47,6 +49,7 @@ class Field:
 class ColumnField(Field):
     name: str = ""
     cells: Cells = field(kw_only=True)
+    codes: list[int] = field(default_factory=list)  # numbers that its summary leaves out as missing
 
     @cached_property
     def texts(self) -> list[str | None]:
@@ -81,13 +84,15 @@ def _role(name: str, cells: Cells, is_first: bool, is_position: bool) -> Role:
     dates = int((cells.kinds == Kind.DATE).sum()) + sum(n for word, n in words.items() if is_date(word))
     if dates * 2 > filled:
         return "dates"
-    distinct_numbers = np.unique(cells.values[cells.is_number])
+    distinct_numbers: NDArray[np.floating] = np.unique(cells.values[cells.is_number])
     distinct = len(words) + len(distinct_numbers)
     is_few = distinct <= MOST_LABELS
     if is_few and _are_chromosomes(name, [*words, *(f"{number:g}" for number in distinct_numbers)]):
         return "labels"
 
     if numbers * 5 >= filled:
+        # A code such as -99 must not make IDs or dates pass for measurements.
+        distinct_numbers = split_codes(distinct_numbers).rest
         is_whole = bool((distinct_numbers == distinct_numbers.round()).all() and distinct_numbers[0] >= 0)
         if is_whole and not is_position:
             if numeric_date_format(name, distinct_numbers.tolist()):

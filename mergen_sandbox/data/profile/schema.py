@@ -10,6 +10,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from mergen_sandbox.data.formats import Dialect, RClass, RContainer
+from mergen_sandbox.data.missing_codes import CODES
 
 FEW: Literal["few"] = "few"
 Share = Annotated[float, Field(gt=0, le=1)] | Literal["few"]
@@ -86,6 +87,11 @@ class Column(Part):
     marks: Marks = ""
     stored_as_text: Literal[".", ","] | None = None
     r_class: RClass | None = None
+
+    @property
+    def missing_codes(self) -> dict[str, int]:
+        """The markers that are numbers."""
+        return {str(code): code for code in CODES if str(code) in self.missing} if self.missing else {}
 
 
 class LineAbove(Part):

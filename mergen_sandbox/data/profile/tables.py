@@ -133,6 +133,7 @@ def summarise_table(found: TableFields, links: Links, min_group: int) -> TablePr
                 people,
                 min_group,
                 features_axis=int(naming.columns_are_genes),
+                row_subjects=subjects if naming.columns_are_genes or subject_entry is not None else None,
             )
 
     columns = []

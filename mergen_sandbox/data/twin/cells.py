@@ -7,7 +7,8 @@ from datetime import datetime, timedelta
 import numpy as np
 from numpy.typing import NDArray
 
-from mergen_sandbox.data.profile.schema import Column, Dates
+from mergen_sandbox.data.missing_codes import LEAST_HOLDERS, MANY_HOLDERS, nearest_value
+from mergen_sandbox.data.profile.schema import FEW, Column, Dates
 from mergen_sandbox.data.twin.numbers import Floats, count_for
 
 Objects = NDArray[np.object_]
@@ -35,13 +36,22 @@ def blemishes(column: Column, cells: int, generator: np.random.Generator) -> lis
     """The missing markers and dirt that a column with this many cells should have."""
     found: list[object] = []
     for marker, share in column.missing.items():
-        found += [marker] * count_for(share, cells)
+        # A code has to occur often enough to be recognised in the twin too.
+        least = LEAST_HOLDERS if share == FEW and column.count == 1 else MANY_HOLDERS
+        found += [marker] * max(count_for(share, cells), least if marker in column.missing_codes else 0)
     for shape, share in column.dirt.items():
         count = count_for(share, cells)
         samples = [in_shape(shape, number, generator) for number in range(min(count, 1000))]
         found += [samples[number % len(samples)] for number in range(count)]
     room = cells if column.content.type == "empty" else cells - max(cells // 10, 1)
     return found if len(found) <= room else [found[number * len(found) // room] for number in range(room)]
+
+
+def keep_clear_of_codes(numbers: Floats, column: Column, blemishes: list[object]) -> None:
+    """The real values stay that far from the codes, but a normal distribution's tails need not."""
+    for marker, code in column.missing_codes.items():
+        nearest = nearest_value(code, is_common=blemishes.count(marker) >= MANY_HOLDERS)
+        (np.maximum if code < 0 else np.minimum)(numbers, nearest, out=numbers)
 
 
 def in_shape(shape: str, number: int, generator: np.random.Generator) -> object:

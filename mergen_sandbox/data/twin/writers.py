@@ -119,6 +119,8 @@ def _as_sheet_cells(block: Block, column: Column) -> Objects:
             is_number, _as_text(block, Dialect(delimiter="\t", decimal_mark=column.stored_as_text)), block.others
         )
     cells = np.where(is_number, block.numbers.astype(object), block.others)
+    for marker, code in column.missing_codes.items():
+        cells[block.others == marker] = float(code)
     # Among numbers, a text that looks like one is dirt. Labels and identifiers get the type that Excel gives them.
     for index, cell in enumerate(cells.flat) if column.content.type != "numbers" else ():
         if isinstance(cell, str) and (cell in ("TRUE", "FALSE") or _NUMBER.fullmatch(cell)):
