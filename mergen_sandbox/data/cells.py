@@ -1,5 +1,6 @@
 """A table's cells in arrays, at ten bytes a cell whether the table is tall or wide."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import IntEnum
@@ -15,6 +16,8 @@ from mergen_sandbox.data.vocabulary import MISSING_MARKERS
 TEXT_MARK = "\0t"
 DATE_MARK = "\0d"
 SCIENTIFIC = 255
+# A result beyond a detection limit, such as <0.8 or ">= 500 mg".
+CENSORED = re.compile(r"(?P<sign> *[<>]=? *)\d+(?:(?P<mark>[.,])(?P<fraction>\d+))?(?P<unit>[^\d]*)")
 
 _BATCH_CELLS = 250_000
 # Leading zeros and digits past a float's precision make an identifier, not a number.

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from mergen_sandbox.data.cells import Cells, Kind
+from mergen_sandbox.data.cells import CENSORED, Cells, Kind
 from mergen_sandbox.data.formats import Dialect
 from mergen_sandbox.data.missing_codes import CODES, split_codes
 from mergen_sandbox.data.reader import DataFile
@@ -207,6 +207,8 @@ def _content(cells: Cells, codes: list[int]) -> str:
         if numbers < total:
             odd = f" such as {_examples(list(words), 2)}" if words else ""
             facts.append(f"{total - numbers:,} of {total:,} values are not valid numbers{odd}, so R reads it as text")
+        if any(map(CENSORED.fullmatch, words)):
+            facts.append("a value with < or > is beyond a detection limit, so read the limit from it and never type it")
     elif dates * 2 > total:
         facts = ["dates"]
     elif len(words) <= _MOST_LABELS and len(words) < total:

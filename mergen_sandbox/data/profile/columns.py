@@ -1,12 +1,13 @@
 """Summarises one column, or one matrix. Counts are of subjects, since one person can fill many rows."""
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mergen_sandbox.data.cells import Cells, Kind
+from mergen_sandbox.data.cells import CENSORED, Cells, Kind
 from mergen_sandbox.data.missing_codes import split_codes
 from mergen_sandbox.data.profile.fields import ColumnField, Field, is_about_birth, numeric_date_format
 from mergen_sandbox.data.profile.links import Links
@@ -68,6 +69,7 @@ def summarise_column(source: ColumnField, subjects: Subjects, links: Links) -> C
     texts = cells.count_words(Kind.TEXT)
     dirt: dict[str, Mask] = {}
     coded: dict[str, Share] = {}
+    limits: list[str] = []
     marks = ""
     content: Content
     if source.place in links.identifiers:
@@ -85,6 +87,12 @@ def summarise_column(source: ColumnField, subjects: Subjects, links: Links) -> C
         rows = cells.is_number & ~np.isin(cells.values, source.codes)
         content = _numbers(cells, rows, subjects, has_scale=not is_birth)
         dirt = _dirt(cells, list(texts), subjects) | {"{date}": cells.kinds == Kind.DATE}
+        limits = [
+            shape
+            for shape, rows in dirt.items()
+            if CENSORED.fullmatch(shape)
+            and (subjects.share(rows) == FEW or _is_constant(np.unique(cells.values[rows], return_counts=True)[1]))
+        ]
     elif source.role == "dates":
         formats = ["excel"] * bool((cells.kinds == Kind.DATE).any()) + date_formats(texts)
         coded = {} if formats else _missing_codes(source, subjects)
@@ -102,7 +110,12 @@ def summarise_column(source: ColumnField, subjects: Subjects, links: Links) -> C
     markers = sorted(cells.count_words(Kind.MISSING))[:_MOST_FORMS]
     missing = {_marker(marker): subjects.share(_holding(cells, Kind.MISSING, [marker])) for marker in markers}
     shares = {shape: subjects.share(rows) for shape, rows in dirt.items() if rows.any()}
-    return Column(name=None, content=content, missing=missing | coded, dirt=shares, marks=marks)
+    return Column(name=None, content=content, missing=missing | coded, dirt=shares, limits=limits, marks=marks)
+
+
+def _is_constant(counts: Collection[int]) -> bool:
+    """Callers do not ask this about few subjects, whose values are taken to be the same."""
+    return bool(max(counts) >= 0.9 * sum(counts))
 
 
 def _missing_codes(source: ColumnField, subjects: Subjects) -> dict[str, Share]:
@@ -187,6 +200,7 @@ def summarise_matrix(
     values = np.empty(len(cells.kinds) * len(columns), np.float32)
     decimals = np.zeros(256, np.int64)
     missing, dirt = Counter[str](), Counter[str]()
+    censored: dict[str, Counter[str]] = {}
     size = 0
     varies = np.zeros((len(cells.kinds), len(columns))[features_axis], bool)
     for start in range(0, len(cells.kinds), step):
@@ -198,7 +212,9 @@ def summarise_matrix(
         for marker, count in batch.count_words(Kind.MISSING).items():
             missing[_marker(marker)] += count
         for word, count in batch.count_words(Kind.TEXT).items():
-            dirt[dirt_shape(word, exact=False)] += count
+            dirt[shape := dirt_shape(word, exact=False)] += count
+            if CENSORED.fullmatch(shape):
+                censored.setdefault(shape, Counter())[word] += count
         if features_axis:
             varies |= (batch.values != cells.values[0, columns]).any(axis=0)
         else:
@@ -238,6 +254,11 @@ def summarise_matrix(
         content=content,
         missing={marker: share(missing[marker]) for marker in sorted(missing)[:_MOST_FORMS]} | coded,
         dirt={shape: share(dirt[shape]) for shape in sorted(forms)},
+        limits=[
+            shape
+            for shape in sorted(censored.keys() & forms)
+            if share(dirt[shape]) == FEW or _is_constant(censored[shape].values())
+        ],
     )
 
 

@@ -84,6 +84,7 @@ class Column(Part):
     content: Content
     missing: dict[Text, Share] = {}
     dirt: dict[Text, Share] = {}
+    limits: list[Text] = []
     marks: Marks = ""
     stored_as_text: Literal[".", ","] | None = None
     r_class: RClass | None = None

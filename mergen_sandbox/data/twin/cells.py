@@ -1,5 +1,6 @@
 """A twin table's cells, and the dirt and gaps that go among them."""
 
+import math
 import re
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -7,6 +8,7 @@ from datetime import datetime, timedelta
 import numpy as np
 from numpy.typing import NDArray
 
+from mergen_sandbox.data.cells import CENSORED
 from mergen_sandbox.data.missing_codes import LEAST_HOLDERS, MANY_HOLDERS, nearest_value
 from mergen_sandbox.data.profile.schema import FEW, Column, Dates
 from mergen_sandbox.data.twin.numbers import Floats, count_for
@@ -42,6 +44,8 @@ def blemishes(column: Column, cells: int, generator: np.random.Generator) -> lis
     for shape, share in column.dirt.items():
         count = count_for(share, cells)
         samples = [in_shape(shape, number, generator) for number in range(min(count, 1000))]
+        # A limit keeps its shape until there are numbers for it to lie beyond.
+        samples = [shape] if shape in column.limits else samples
         found += [samples[number % len(samples)] for number in range(count)]
     room = cells if column.content.type == "empty" else cells - max(cells // 10, 1)
     return found if len(found) <= room else [found[number * len(found) // room] for number in range(room)]
@@ -52,6 +56,26 @@ def keep_clear_of_codes(numbers: Floats, column: Column, blemishes: list[object]
     for marker, code in column.missing_codes.items():
         nearest = nearest_value(code, is_common=blemishes.count(marker) >= MANY_HOLDERS)
         (np.maximum if code < 0 else np.minimum)(numbers, nearest, out=numbers)
+
+
+def with_limits(numbers: Floats, decimals: int, shapes: list[str], blemishes: list[object]) -> list[object]:
+    """Turns each of `shapes` into one detection limit, just beyond `numbers`. Those too small for it are raised."""
+    limits: dict[object, str] = {}
+    for shape in shapes if numbers.any() else ():
+        if not (form := CENSORED.fullmatch(shape)):
+            continue
+        places = min(max(len(form["fraction"]), decimals), 15) if form["mark"] else 0
+        unit, is_measured = 10**places, numbers != 0
+        if "<" in form["sign"]:
+            limit = (math.floor(round(numbers[is_measured].min() * unit, 6)) or 1) / unit
+            np.maximum(
+                numbers, math.ceil(round(limit * 10**decimals, 6)) / 10**decimals, out=numbers, where=is_measured
+            )
+        else:
+            limit = math.ceil(round(numbers.max() * unit, 6)) / unit
+        digits = f"{limit:.{places}f}".replace(".", form["mark"] or ".")
+        limits[shape] = form["sign"] + digits + form["unit"].replace("{a}", "abc")
+    return [limits.get(cell, cell) for cell in blemishes] if limits else blemishes
 
 
 def in_shape(shape: str, number: int, generator: np.random.Generator) -> object:

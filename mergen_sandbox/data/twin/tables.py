@@ -17,7 +17,7 @@ from mergen_sandbox.data.profile.schema import (
     TableProfile,
     names_place,
 )
-from mergen_sandbox.data.twin.cells import Block, in_shape, invent_dates, keep_clear_of_codes
+from mergen_sandbox.data.twin.cells import Block, in_shape, invent_dates, keep_clear_of_codes, with_limits
 from mergen_sandbox.data.twin.identifiers import FEW_COUNT, KeyValues
 from mergen_sandbox.data.twin.numbers import Floats, invent_column, invent_matrix, standardised
 from mergen_sandbox.data.twin.placeholders import Placeholders, with_marks
@@ -178,7 +178,9 @@ class TableMaker:
         if isinstance(content, Numbers):
             is_matrix = count > 1 or bool(names)
             numbers = self._matrix(column, content, count, names) if is_matrix else self._numbers(entry, content)
-            keep_clear_of_codes(numbers, column, self._plan.blemishes[entry])
+            blemishes = self._plan.blemishes[entry]
+            keep_clear_of_codes(numbers, column, blemishes)
+            blemishes[:] = with_limits(numbers, content.decimals, column.limits, blemishes)
             return Block.of_numbers(numbers.reshape(rows, count), content.decimals)
         if isinstance(content, Dates):
             # Later columns get later dates, as discharge follows admission.

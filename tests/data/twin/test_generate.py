@@ -100,6 +100,33 @@ def test_ranges_dirt_gaps_and_duplicates_are_kept():
     assert 55 < len(set(twin["id"])) < 60
 
 
+@pytest.mark.parametrize("mark", [".", ","])
+def test_a_constant_detection_limit_is_one_invented_constant_beyond_the_values(mark):
+    def twin(low, name):
+        values = [low(n) if n % 4 == 0 else ">250" if n % 10 == 1 else f"{1 + n / 5:.1f}" for n in range(60)]
+        rows = [["id", "crp"], *([f"P{n:03d}", value.replace(".", mark)] for n, value in enumerate(values))]
+        return twin_of(write_rows("t.csv", rows, ";"), folder=name)[0]
+
+    path = twin(lambda _: "<0.8", "one")
+    values = [value.replace(",", ".") for value in columns_in(path)["crp"]]
+    [low], [high] = ({float(value[1:]) for value in values if value[0] == sign} for sign in "<>")
+    assert low > 0
+    assert all(low <= float(value) <= high for value in values if value[0] not in "<>")
+    assert re.search(rf"<\d[{mark}]\d", path.read_text())
+    assert "detection limit" in describe_files({"t.csv": path}, "layout")[0]
+    assert twin(lambda n: "<0.3" if n else "<0.5", "other").read_bytes() == path.read_bytes()
+    varied = columns_in(twin(lambda n: f"<0.{n % 7 + 1}", "varied"))["crp"]
+    assert len({value for value in varied if value[0] == "<"}) > 3
+
+
+def test_a_matrix_keeps_one_detection_limit():
+    rows = [["probe", *(f"S{n:03d}" for n in range(8))]]
+    rows += [[f"cg{row:08d}", *("<5" if (row + n) % 9 == 0 else 20 + row + n for n in range(8))] for row in range(50)]
+    cells = table_in(twin_of(write_rows("t.csv", rows))[0]).cells[:, 1:]
+    [limit] = cells.count_words(Kind.TEXT)
+    assert 0 < int(limit[1:]) <= cells.values[cells.is_number].min()
+
+
 def test_workbooks_keep_sheets_titles_and_genes_that_became_dates():
     genes = [
         ["Counts"],
