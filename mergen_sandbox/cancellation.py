@@ -6,6 +6,9 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 from typing import TypeVar
 
+# Polars sets SA_RESTART for SIGINT, after which Ctrl-C no longer ends a wait that has no timeout.
+WAKE_SECONDS = 1
+
 Value = TypeVar("Value")
 
 
@@ -58,5 +61,6 @@ class Cancellation:
 
         with self.waking(ended.set):
             threading.Thread(target=in_background, daemon=True).start()
-            ended.wait()
+            while not ended.wait(WAKE_SECONDS):
+                pass
         return outcome.result()

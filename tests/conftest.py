@@ -130,6 +130,25 @@ def ask(engine, endpoint, tmp_path, tmp_path_factory):
 
 
 @pytest.fixture
+def batch(engine, endpoint, tmp_path):
+    """Runs jobs, given as dictionaries, into the folder `out`."""
+
+    def run(*jobs, **options):
+        Path("jobs.jsonl").write_text("".join(json.dumps(job) + "\n" for job in jobs))
+        Path("no-installs.toml").write_text("[packages]\nallow = []\n")
+        defaults = {
+            "model": "scripted",
+            "base_url": endpoint.url,
+            "out": "out",
+            "policy": "no-installs.toml",
+            "cpus": 1,
+        }
+        return mergen_sandbox.run_batch("jobs.jsonl", **defaults | {"memory": "1G"} | options)
+
+    return run
+
+
+@pytest.fixture
 def cli():
     def run(*arguments, **environment):
         command = [sys.executable, "-m", "mergen_sandbox", *map(str, arguments)]

@@ -16,6 +16,7 @@ from mergen_sandbox.batch.folder import BatchFolder
 from mergen_sandbox.batch.orders import Order
 from mergen_sandbox.batch.pacing import Pacing
 from mergen_sandbox.batch.worker import work_on
+from mergen_sandbox.cancellation import WAKE_SECONDS
 from mergen_sandbox.errors import MergenError
 from mergen_sandbox.execution.capacity import Capacity
 from mergen_sandbox.llm.allowance import Budget, Pace
@@ -57,7 +58,7 @@ class LocalExecutor:
         workers = pacing.workers or max(room + 3, 2 * room)
         session.progress.note(
             f"Up to {count_of(workers, 'job')} at once, in {count_of(min(room, workers), 'container')} "
-            f"of {limits.cpus:g} CPUs and {format_size(limits.memory)}."
+            f"of {limits.cpus:g} CPU{'s' * (limits.cpus != 1)} and {format_size(limits.memory)}."
             + " Lower --cpus or --memory for more."
             * (capacity.room_for(limits) < min(workers, os.cpu_count() or 1))
         )
@@ -75,7 +76,7 @@ class LocalExecutor:
                 while running := running | {
                     pool.submit(self._work, order) for order in islice(waiting, self.workers - len(running))
                 }:
-                    ended, running = wait(running, return_when=FIRST_COMPLETED)
+                    ended, running = wait(running, WAKE_SECONDS, FIRST_COMPLETED)
                     yield from (future.result() for future in ended)
             except BaseException:
                 self.workshop.cancellation.cancel()

@@ -70,7 +70,7 @@ def _bars(axes: Axes, places: Sequence[float], fractions: list[Fraction], width:
     heights = [each.percent for each in fractions]
     spans = [[max(0, f.percent - f.low) for f in fractions], [max(0, f.high - f.percent) for f in fractions]]
     axes.set_ylim(0, 102)
-    return axes.bar(places, heights, width * 0.92, color=colour, yerr=spans, error_kw={"elinewidth": 0.8})[0]
+    return axes.bar(places, heights, width * 0.92, color=colour, yerr=spans, error_kw={"elinewidth": 0.8}).patches[0]
 
 
 def _finish(axes: Axes, x_label: str, y_label: str) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import threading
+from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -35,6 +36,7 @@ class Endpoint:
 
     def __init__(self):
         self.replies = []
+        self.otherwise = failure(418, "no reply is scripted")
         self.bodies = []
         self.headers = []
         self.paths = []
@@ -42,14 +44,17 @@ class Endpoint:
 
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
-                endpoint.bodies.append(self.rfile.read(int(self.headers["Content-Length"])))
+                body = self.rfile.read(int(self.headers["Content-Length"]))
+                endpoint.bodies.append(body)
                 endpoint.headers.append(self.headers)
-                self.do_GET()
+                # The client may have been killed.
+                with suppress(ConnectionError, json.JSONDecodeError):
+                    self.do_GET(json.loads(body))
 
-            def do_GET(self):
+            def do_GET(self, request=None):
                 endpoint.paths.append(self.path)
-                reply = endpoint.replies.pop(0) if endpoint.replies else failure(418, "no reply is scripted")
-                reply = reply(endpoint.requests[-1]) if callable(reply) else reply
+                reply = endpoint.replies.pop(0) if endpoint.replies else endpoint.otherwise
+                reply = reply(request) if callable(reply) else reply
                 reply = completion(reply) if isinstance(reply, str) else reply
                 body = reply.body.encode() if isinstance(reply.body, str) else json.dumps(reply.body).encode()
                 self.send_response(reply.status)

@@ -18,6 +18,7 @@ class EngineProxy:
         self._folder = tempfile.mkdtemp()
         self.url = f"unix://{self._folder}/engine.sock"
         self.refused = None
+        self.is_down = False  # drops every connection, until it is set back
         self._is_cut = threading.Event()
         self._listener = socket.socket(socket.AF_UNIX)
         self._listener.bind(self.url.removeprefix("unix://"))
@@ -42,7 +43,7 @@ class EngineProxy:
     def _relay(self, client):
         with client, socket.socket(socket.AF_UNIX) as engine, suppress(OSError):
             engine.connect(self._target)
-            while not self._is_cut.is_set():
+            while not (self._is_cut.is_set() or self.is_down):
                 for source in select.select([client, engine], [], [], 0.02)[0]:
                     content = source.recv(1 << 16)
                     if not content:

@@ -1,0 +1,40 @@
+from mergen_sandbox.analysis.job import Job
+from mergen_sandbox.analysis.progress import Progress
+from mergen_sandbox.batch.orders import QuestionOrder
+from mergen_sandbox.batch.rounds import Standing, work_through
+from mergen_sandbox.errors import EndpointError, EngineError
+
+
+class Scripted:
+    def __init__(self, errors):
+        self.errors, self.tried = errors, []
+
+    def run(self, orders):
+        for order in orders:
+            self.tried.append(order.id)
+            yield order, self.errors(order.id, len(self.tried))
+
+
+def work(errors, patience):
+    executor, standing, pauses = Scripted(errors), Standing(3, set()), []
+    orders = [QuestionOrder(name, 1, {}, Job()) for name in "abc"]
+    work_through(orders, executor, standing, patience, Progress(), pauses.append)
+    return "".join(executor.tried), standing, pauses
+
+
+def test_an_outage_is_sat_out_with_growing_pauses_and_one_job_at_a_time():
+    tried, standing, pauses = work(lambda _, count: EngineError("down") if count <= 4 else None, 3600)
+    assert (tried, pauses, standing.finished, standing.errors) == ("abcabca", [1, 2, 4, 8], set("abc"), {})
+
+
+def test_a_job_that_always_fails_does_not_hold_up_the_others():
+    tried, standing, _ = work(
+        lambda name, count: EndpointError("500", "for now" if count < 5 else "until mended") if name == "a" else None,
+        3600,
+    )
+    assert (tried, standing.finished) == ("abcaa", {"b", "c"})
+
+
+def test_what_will_not_pass_is_not_waited_for():
+    tried, standing, pauses = work(lambda *_: EndpointError("bad key"), 3600)
+    assert (tried, pauses, str(standing.paused_by)) == ("a", [], "bad key")

@@ -1,0 +1,25 @@
+import random
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+from mergen_sandbox.cancellation import Cancellation
+from mergen_sandbox.execution.capacity import Capacity
+from mergen_sandbox.policy.limits import GIB, Limits
+
+
+def test_what_runs_together_fits_and_what_never_fits_runs_alone():
+    capacity, running, seen, choose = Capacity(4, 8 * GIB), [], [], random.Random(1).choice
+    jobs = [Limits(cpus=choose([0.5, 1, 2, 6]), memory=choose([1, 3, 5]) * GIB) for _ in range(60)]
+
+    def run(limits):
+        with capacity.admitting(limits, Cancellation()):
+            running.append(limits)
+            seen.append(list(running))
+            threading.Event().wait(0.003)
+            running.remove(limits)
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(run, jobs))
+    shared = [together for together in seen if len(together) > 1]
+    assert len(seen) == 60 and shared
+    assert all(sum(e.cpus for e in together) <= 4 and sum(e.memory for e in together) <= 8 * GIB for together in shared)
