@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from mergen_sandbox.data.cells import CENSORED, Cells, Kind
+from mergen_sandbox.data.duplicates import duplicate_rows
 from mergen_sandbox.data.formats import Dialect
 from mergen_sandbox.data.missing_codes import CODES, split_codes
 from mergen_sandbox.data.reader import DataFile
@@ -236,6 +237,10 @@ def _traps(table: Table) -> list[str]:
     )
     as_text = some_of([_label(table, index, index + 1) for index in table.stored_as_text if index < table.width])
     with_commas = ", with decimal commas" * ("," in table.stored_as_text.values())
+    duplicates = (
+        "Some rows are exact duplicates of others, identifier included; "
+        "unless they are separate observations, drop them with unique() before you count or join."
+    )
     traps = {
         short_header: table.header_is_short,
         "Some column names need backticks.": any(re.search(r"^[\d_]|[^\w.]", name) for name in names),
@@ -244,6 +249,7 @@ def _traps(table: Table) -> list[str]:
         "The last row is a total, not data; remove it.": flaws.total,
         f"The numbers in {as_text} are stored as text{with_commas}; convert them.": as_text,
         "Some rows are empty; remove them.": flaws.only_separators,
+        duplicates: len(duplicate_rows(table)),
         "Some rows have too few or too many cells.": flaws.short or flaws.long,
         f"It ends with {count_of(flaws.footer, 'line')} of notes; remove them.": flaws.footer,
     }

@@ -48,6 +48,7 @@ class Table:
     above: list[list[str]] = field(default_factory=list)
     flaws: Flaws = field(default_factory=Flaws)
     is_partial: bool = False
+    dropped_copies: int = 0  # duplicate rows that have been taken out of `cells`
     # Columns of a sheet whose numbers are stored as text, with their decimal mark.
     stored_as_text: dict[int, Literal[".", ","]] = field(default_factory=dict)
 

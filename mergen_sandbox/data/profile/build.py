@@ -7,8 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mergen_sandbox.data.cells import Kind
+from mergen_sandbox.data.duplicates import KEY_COLUMNS, drop_rows, duplicate_rows
 from mergen_sandbox.data.profile.fields import ColumnField
 from mergen_sandbox.data.profile.links import RealKey, link_fields
 from mergen_sandbox.data.profile.names import MOST_NAMED_COLUMNS, CellValues
@@ -64,7 +66,9 @@ def build_profile(
             if table:
                 position, data = (file_index, table_index), read[name]
                 shared = [index for index, column in enumerate(table.names or []) if column in share]
+                copied = _drop_duplicates(table)
                 found[position] = find_fields(table, position, cell_values, shared, is_bed=data.format == "bed")
+                _mark_few_copies(found[position], copied, min_group)
                 found[position].r_classes = data.r_object.classes if data.r_object else None
     _mark_series(found)
     columns = [column for each in found.values() for column in each.columns.values()]
@@ -147,6 +151,25 @@ def _cell_values(tables: list[Table]) -> CellValues:
                 is_subject = names_subjects(names[index]) and not are_genes(words)
                 values |= dict.fromkeys(texts if is_subject else texts - values.keys(), is_subject)
     return values
+
+
+def _drop_duplicates(table: Table) -> NDArray[np.float64]:
+    """The twin copies rows of its own, so the rest is described without them. Returns their leading cells."""
+    rows = duplicate_rows(table)
+    copied = table.cells.values[rows, :KEY_COLUMNS]
+    if len(rows):
+        drop_rows(table, rows)
+        table.dropped_copies = len(rows)
+    return copied
+
+
+def _mark_few_copies(fields: TableFields, copied: NDArray[np.float64], min_group: int) -> None:
+    """Many duplicates may all be one subject's."""
+    keys = [fields.entries[entry][0] for entry, column in fields.columns.items() if column.is_about_subjects]
+    subjects = min((len(np.unique(copied[:, key])) for key in keys if key < KEY_COLUMNS), default=len(copied))
+    fields.has_few_copies = 0 < subjects < min_group
+    for column in fields.columns.values():
+        column.has_few_copies = fields.has_few_copies
 
 
 def _mark_series(found: dict[tuple[int, int], TableFields]) -> None:

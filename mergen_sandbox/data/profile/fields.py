@@ -43,6 +43,7 @@ class Field:
     values: Counter[str] = field(default_factory=Counter)  # in order of first appearance
     is_about_subjects: bool = False
     is_shared: bool = False
+    has_few_copies: bool = False  # its table had duplicate rows, too few to be counted
 
 
 @dataclass(eq=False)

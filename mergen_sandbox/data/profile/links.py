@@ -135,7 +135,7 @@ def _add_key(links: Links, members: list[Field], min_group: int) -> None:
         )
     # A suppressed count could be worked out from exact ones beside it and the number of rows.
     hides_some = any(len(values) < min_group for values in by_group.values())
-    hides_some |= any(links.identifiers[member.place].repeats == "few" for member in members)
+    hides_some |= any(links.identifiers[member.place].repeats == "few" or member.has_few_copies for member in members)
     step = min_group if hides_some else 1
 
     groups: list[KeyGroup] = []

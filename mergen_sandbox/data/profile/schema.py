@@ -107,6 +107,7 @@ class TableProfile(Part):
     header: Literal["full", "one cell short", "none"] = "full"
     above: list[LineAbove] = []
     flaws: list[Literal["blank", "only_separators", "short", "long", "comment", "units", "total"]] = []
+    duplicate_rows: Index | Literal["few"] = 0
     footer_lines: int = Field(0, ge=0, le=10)
     subject_column: Index | None = None
     columns: list[Column]
@@ -172,6 +173,8 @@ class Profile(Part):
                 raise ValueError(f"{file.name} must have one table, with columns")
             if any((table.subject_column or 0) >= max(len(table.columns), 1) for table in file.tables):
                 raise ValueError(f"{file.name} has no such subject_column")
+            if any(table.duplicate_rows != FEW and table.duplicate_rows * 2 > table.rows for table in file.tables):
+                raise ValueError(f"at most half the rows of {file.name} can be duplicate_rows")
         for place, column in self.columns():
             content = column.content
             for part in (content, column.matrix_names):

@@ -17,6 +17,7 @@ from mergen_sandbox.data.profile.fields import MOST_LABELS, ColumnField, Field, 
 from mergen_sandbox.data.profile.links import Links
 from mergen_sandbox.data.profile.names import CellValues, Naming, sort_columns
 from mergen_sandbox.data.profile.schema import (
+    FEW,
     Column,
     Labels,
     LineAbove,
@@ -44,6 +45,7 @@ class TableFields:
     is_bed: bool
     # One of several tables with one layout, each of which may be about a single person.
     is_one_of_many: bool = False
+    has_few_copies: bool = False
     r_classes: list[RClass] | None = None
     columns: dict[int, ColumnField] = field(default_factory=dict)  # by entry
     matrix_names: Field | None = None
@@ -157,10 +159,11 @@ def summarise_table(found: TableFields, links: Links, min_group: int) -> TablePr
 
     flaws: Any = [name for name, count in asdict(table.flaws).items() if count and name != "footer"]
     return TableProfile(
-        rows=table.rows,
+        rows=table.rows + table.dropped_copies,
         header="one cell short" if table.header_is_short else "full" if table.names else "none",
         above=_lines_above(table),
         flaws=flaws,
+        duplicate_rows=FEW if found.has_few_copies else table.dropped_copies,
         footer_lines=table.flaws.footer,
         subject_column=subject_entry,
         columns=columns,

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from mergen_sandbox.data.profile.schema import Identifiers, Profile, TableProfile, names_place, place_of
+from mergen_sandbox.data.profile.schema import FEW, Column, Identifiers, Profile, TableProfile, names_place, place_of
 from mergen_sandbox.data.rds import RunR
 from mergen_sandbox.data.twin.cells import blemishes
-from mergen_sandbox.data.twin.identifiers import Demand, invent_key
+from mergen_sandbox.data.twin.identifiers import FEW_COUNT, Demand, invent_key
 from mergen_sandbox.data.twin.placeholders import placeholders_for
 from mergen_sandbox.data.twin.tables import TableMaker, TablePlan, TwinTable, World
 from mergen_sandbox.data.twin.writers import write_file
@@ -39,9 +39,9 @@ def write_twin(
     """`stand_ins` are placeholders for typed identifiers, by key and group. Files with a dummy are skipped."""
     longest = _longest_side([table for file in profile.files for table in file.tables], cell_budget)
     plans = {
-        (file_index, table_index): _plan(table, (file_index, table_index), longest, is_bed=file.format == "bed")
+        (file_index, table_index): _plan(profile, (file_index, table_index), longest)
         for file_index, file in enumerate(profile.files)
-        for table_index, table in enumerate(file.tables)
+        for table_index in range(len(file.tables))
     }
     placeholders = placeholders_for(profile)
     demands = _demands(plans.values())
@@ -71,7 +71,8 @@ def write_twin(
             path.parent.mkdir(parents=True, exist_ok=True)
             write_file(file, [tables.pop((index, table)) for table in range(len(file.tables))], path, run_r)
     is_shrunk = any(
-        plan.rows < plan.profile.rows or sum(plan.counts) < sum(column.count for column in plan.profile.columns)
+        plan.rows + plan.copies < plan.profile.rows
+        or sum(plan.counts) < sum(column.count for column in plan.profile.columns)
         for plan in plans.values()
     )
     return Twin(files, {value for key in keys for value in key.invented}, is_shrunk)
@@ -90,12 +91,43 @@ def _longest_side(tables: list[TableProfile], budget: int) -> int:
     return low
 
 
-def _plan(table: TableProfile, position: tuple[int, int], longest: int, *, is_bed: bool) -> TablePlan:
-    rows = min(table.rows, longest)
+def _plan(profile: Profile, position: tuple[int, int], longest: int) -> TablePlan:
+    file = profile.files[position[0]]
+    table = file.tables[position[1]]
+    copies = _few_copies(profile, table, position) if table.duplicate_rows == FEW else table.duplicate_rows
+    rows = min(table.rows - copies, longest)
+    copies = copies if rows + copies == table.rows else min(copies, FEW_COUNT)
     counts = [min(column.count, longest) for column in table.columns]
     generator = np.random.default_rng([_SEED, *position, 1])
     dirt = [blemishes(column, rows * count, generator) for column, count in zip(table.columns, counts, strict=True)]
-    return TablePlan(table, rows, [place_of(*position, i) for i in range(len(counts))], counts, dirt, is_bed)
+    places = [place_of(*position, index) for index in range(len(counts))]
+    return TablePlan(table, rows, places, counts, dirt, file.format == "bed", copies)
+
+
+def _few_copies(profile: Profile, table: TableProfile, position: tuple[int, int]) -> int:
+    """Where another place has just the same identifiers once each, as many as leave the two the same size."""
+    sizes: dict[str, int] = {}
+    for file_index, file in enumerate(profile.files):
+        for table_index, other in enumerate(file.tables):
+            for index, column in enumerate(other.columns):
+                place = place_of(file_index, table_index, index)
+                if column.matrix_names and column.matrix_names.repeats == "none":
+                    sizes[names_place(place)] = sizes.get(names_place(place), 0) + column.count
+                elif _is_unique(column) and other.duplicate_rows != FEW:
+                    sizes[place] = other.rows - other.duplicate_rows
+    for index, column in enumerate(table.columns):
+        if isinstance(column.content, Identifiers) and _is_unique(column):
+            groups, own = profile.keys[column.content.key].groups, place_of(*position, index)
+            for place, size in sizes.items():
+                is_same = all((place in group.places) == (own in group.places) for group in groups)
+                if is_same and size < table.rows <= 2 * size:
+                    return table.rows - size
+    return min(FEW_COUNT, table.rows // 2)
+
+
+def _is_unique(column: Column) -> bool:
+    content = column.content
+    return isinstance(content, Identifiers) and content.repeats == "none" and not (column.missing or column.dirt)
 
 
 def _demands(plans: Iterable[TablePlan]) -> dict[str, Demand]:

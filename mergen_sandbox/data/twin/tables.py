@@ -36,6 +36,7 @@ class TablePlan:
     counts: list[int]
     blemishes: list[list[object]]
     is_bed: bool = False
+    copies: int = 0  # duplicate rows, on top of `rows`
 
 
 @dataclass
@@ -92,7 +93,12 @@ class TableMaker:
         names = []
         for entry, place in enumerate(self._plan.places):
             names += matrix_names.get(entry) or [self._world.placeholders.columns[place]] * self._plan.counts[entry]
-        return TwinTable(self._plan.profile, names, [self._blocks[entry] for entry in range(len(self._columns))])
+        blocks = [self._blocks[entry] for entry in range(len(self._columns))]
+        if copies := self._plan.copies:
+            # Each follows its original, which keeps a sorted table sorted.
+            order = np.sort(np.r_[: self._plan.rows, self._plan.rows - copies : self._plan.rows])
+            blocks = [Block(block.numbers[order], block.others[order], block.decimals) for block in blocks]
+        return TwinTable(self._plan.profile, names, blocks)
 
     def _add_identifiers(self, entry: int, content: Identifiers) -> None:
         rows, key = self._plan.rows, self._world.keys[content.key]
