@@ -26,8 +26,12 @@ class Cancellation:
             for wake in self._wakers:
                 wake()
 
+    @property
+    def is_cancelled(self) -> bool:
+        return self._is_cancelled.is_set()
+
     def check(self) -> None:
-        if self._is_cancelled.is_set():
+        if self.is_cancelled:
             raise KeyboardInterrupt
 
     def sleep(self, seconds: float) -> None:

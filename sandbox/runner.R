@@ -145,21 +145,40 @@ after_statement <- function(expression, value, succeeded, visible) {
   TRUE
 }
 
+# Loading ahead ----------------------------------------------------------------------------------
+
+# Does what the script's own call is about to do, with the same messages, so that call finds nothing left to do.
+# FALSE at a package that is missing or broken: the script must meet that itself, with no later one loaded.
+load_ahead <- function(line, how, package, ...) {
+  manner <- c(...)
+  if (!length(find.package(package, quiet = TRUE))) return(FALSE)
+  call <- call(how, package)
+  if ("quietly" %in% manner) call$quietly <- TRUE
+  if ("no_conflicts" %in% manner) call$warn.conflicts <- FALSE
+  for (wrapper in grep("^suppress", manner, value = TRUE)) call <- call(wrapper, call)
+  emit("line", line)
+  tryCatch(!isFALSE(withCallingHandlers(eval(call, globalenv()), message = on_message, warning = on_warning)),
+           error = function(e) FALSE)
+}
+
 # Start ------------------------------------------------------------------------------------------
 
 Sys.unsetenv("R_PROFILE_USER")
 .First.sys()
 signs <- watch_for_signs(emit, quietly)
-
-# The supervisor names packages to load ahead of time, then closes the pipe when the script is in place.
-control <- file("stdin", "r")
-while (length(package <- readLines(control, n = 1L))) quietly(suppressMessages(loadNamespace(package)))
-close(control)
-
-statements <- read_statements()
 options(device = open_device)
 setHook("plot.new", on_new_page)
 setHook("grid.newpage", on_new_page)
+
+# The supervisor passes on what to load, then closes the pipe when the script is in place.
+control <- file("stdin", "r")
+can_load <- TRUE
+while (length(order <- readLines(control, n = 1L))) {
+  can_load <- can_load && do.call(load_ahead, as.list(strsplit(order, " ", fixed = TRUE)[[1L]]))
+}
+close(control)
+
+statements <- read_statements()
 addTaskCallback(after_statement)
 reg.finalizer(globalenv(), onexit = TRUE, function(workspace) {
   quietly(signs$saw_workspace(workspace))

@@ -2,7 +2,7 @@
 # It is Perl because every Debian and Ubuntu base has it, and it can wait without starting a process,
 # which a fork bomb would not allow. Signals from the script do not reach a process 1.
 #
-# stdin:  a secret line; any number of "load PACKAGE" lines; "run SECONDS"; the script and a NUL.
+# stdin:  a secret line; any number of "load ..." lines for the runner; "run SECONDS"; the script and a NUL.
 #         End of input means that the controller is gone, and ends the container.
 # stdout: R's output with the runner's events; "SECRET REASON STATUS"; a tar of the outputs.
 

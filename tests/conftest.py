@@ -88,10 +88,10 @@ def sandbox(engine):
 def run_r(sandbox, tmp_path):
     """Runs a script in a real container. Its files land in `run_r.folder`."""
 
-    def run(script, data=(), preload=(), **limits):
+    def run(script, data=(), **limits):
         run.folder = Path(tempfile.mkdtemp(dir=tmp_path, prefix=".out"))
         mounts = sandbox.mount(collect_inputs(map(Path, data)))
-        return sandbox.run(script, mounts, Limits(**limits), run.folder, preload)
+        return sandbox.run(script, mounts, Limits(**limits), run.folder)
 
     return run
 

@@ -1,17 +1,23 @@
 """One script, run once, and what it leaves in the run's folder."""
 
 import shutil
+import threading
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from mergen_sandbox.analysis.findings import Finding, examine, severity
+from mergen_sandbox.analysis.foresight import leading_packages
 from mergen_sandbox.analysis.session import Session
 from mergen_sandbox.errors import PolicyError
+from mergen_sandbox.execution.channel import Preload
 from mergen_sandbox.execution.engine import BuildError
+from mergen_sandbox.execution.inputs import Inputs
 from mergen_sandbox.execution.layers import UnknownPackageError
 from mergen_sandbox.execution.mounts import Mounts
 from mergen_sandbox.execution.packages import installed_packages
 from mergen_sandbox.execution.result import Execution, ScriptError
+from mergen_sandbox.execution.standby import Standby
 from mergen_sandbox.llm.model import Completion
 from mergen_sandbox.llm.reply import Reply
 from mergen_sandbox.records.folder import RunFolder
@@ -62,16 +68,40 @@ class Attempt:
         return [TranscriptPart(**asdict(part)) for part in self.execution.parts]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Bench:
     """Where attempts run: a sandbox with one set of files."""
 
     session: Session
-    mounts: Mounts
+    inputs: Inputs
     folder: RunFolder
     is_twin: bool = False
     # Never on sensitive data: the choice of package would tell the mirror something about it.
     may_install: bool = False
+
+    def __post_init__(self) -> None:
+        self._mounts: Mounts | None = None
+        self._mounting = threading.Lock()
+        self._standby: Standby | None = None
+
+    def stand_by(self, packages: Sequence[Preload] = ()) -> None:
+        """Has a container wait for the next script, which seems to begin by loading `packages`."""
+        session, standby = self.session, self._standby
+        if not session.workshop.uses_standbys:
+            return
+        sandbox, limits = session.sandbox(), session.settings.limits
+        if standby and (standby.image_id != sandbox.image_id or (packages and not standby.suits(packages))):
+            standby.discard()
+        if not standby or standby.is_spent:
+            # A run's containers together stay within the memory that the policy would grant one.
+            most = session.policy.value("limits.memory.max") // limits.memory
+            standby = self._standby = sandbox.stand_by(self._planned_mounts, limits, most)
+        standby.foresee(packages)
+
+    def _planned_mounts(self) -> Mounts:
+        with self._mounting:
+            self._mounts = self._mounts or self.session.sandbox().mount(self.inputs)
+            return self._mounts
 
     def attempt(self, number: int, subfolder: str, reply: Reply, objection: ScriptError | None = None) -> Attempt:
         """With an `objection`, the script is stored but not run."""
@@ -97,7 +127,8 @@ class Bench:
         sandbox = self.session.sandbox()
         on = "twin" if self.is_twin else "data"
         self.session.audit.write("script", sha256=hash_text(script), image=sandbox.image_id, on=on)
-        return sandbox.run(script, self.mounts, self.session.settings.limits, destination)
+        limits, packages = self.session.settings.limits, leading_packages(script)
+        return sandbox.run(script, self._planned_mounts(), limits, destination, self._standby, packages)
 
     def _install(self, package: str) -> bool:
         session = self.session

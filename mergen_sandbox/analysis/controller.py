@@ -42,7 +42,7 @@ def answer_question(session: Session, job: Job, out: Path | None, model_source: 
     with closing(cleared_model(session, clearance, model_source)) as model:
         admission = admit(session, sources, clearance)
         briefing, stand_in = _prepare(session, job, sources, rules)
-        conversation, sandbox = open_conversation(session, briefing), session.sandbox()
+        conversation = open_conversation(session, briefing)
 
         with recording(session, admission, out) as recorder:
             recorder.describe(
@@ -52,10 +52,7 @@ def answer_question(session: Session, job: Job, out: Path | None, model_source: 
             loop = start_loop(session, recorder, conversation, model, files, is_twin=bool(stand_in))
             if not stand_in:
                 return recorder.finish(loop.best_of(attempts), loop.notes)
-
-            def real_bench() -> Bench:
-                return Bench(session, sandbox.mount(sources.inputs), recorder.folder)
-
+            real_bench = Bench(session, sources.inputs, recorder.folder)
             return finish_on_real_data(loop, attempts, rules.real_retries, stand_in.map_back, real_bench, recorder)
 
 
@@ -74,9 +71,7 @@ def run_script(session: Session, reply: Reply, source: Path, job: Job, out: Path
     admission = admit(session, sources, clear(session, job, sources, is_for_model=False, script=source))
     with recording(session, admission, out) as recorder:
         session.progress.step("Running the script")
-        attempt = Bench(session, session.sandbox().mount(sources.inputs), recorder.folder).attempt(
-            1, "attempts/1", reply
-        )
+        attempt = Bench(session, sources.inputs, recorder.folder).attempt(1, "attempts/1", reply)
         recorder.add(attempt)
         if error := attempt.execution.error:
             recorder.record.advice = error.package and "If the package exists, `mergen-sandbox image add NAME` adds it."
@@ -143,7 +138,7 @@ def start_loop(
     cloud = ", which forwards it to Ollama's cloud" if is_ollama_cloud(model.name) else ""
     log.info("run_started", run=session.run_id, model=model.name, endpoint=model.endpoint, twin=is_twin)
     session.progress.note(f"Model: {model.name} at {model.endpoint}{cloud}")
-    bench = Bench(session, session.sandbox().mount(files), recorder.folder, is_twin, may_install=True)
+    bench = Bench(session, files, recorder.folder, is_twin, may_install=True)
     return Loop(conversation, model, bench, recorder.add)
 
 

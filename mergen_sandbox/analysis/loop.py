@@ -1,12 +1,16 @@
 """Ask, run, correct."""
 
+import re
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from mergen_sandbox.analysis.attempt import Attempt, Bench
 from mergen_sandbox.analysis.conversation import Conversation
 from mergen_sandbox.analysis.exchange import Exchange, store_reply
+from mergen_sandbox.analysis.foresight import packages_so_far
 from mergen_sandbox.analysis.progress import Progress
 from mergen_sandbox.errors import EndpointError
 from mergen_sandbox.llm.model import Model
@@ -15,6 +19,9 @@ from mergen_sandbox.logs import log
 from mergen_sandbox.records.schema import describe_file
 from mergen_sandbox.text import clip
 
+_MAY_LOAD = re.compile(r"library|require|^\s*}", re.MULTILINE)
+_MOST_LOOKS = 100
+
 
 @dataclass
 class Loop:
@@ -22,6 +29,7 @@ class Loop:
     model: Model
     bench: Bench
     on_attempt: Callable[[Attempt], None]
+    next_bench: Bench | None = None  # where the script that passes will run
     made: int = 0
     notes: list[str] = field(default_factory=list)
 
@@ -66,6 +74,33 @@ class Loop:
         self.progress.note(f"{label} {_summary(attempt)}")
         return attempt
 
+    @contextmanager
+    def _getting_ready(self) -> Iterator[Callable[[str], None]]:
+        """Starts containers, and has them load each package as the reply names it."""
+        benches = [self.bench, *filter(None, [self.next_bench])]
+        looked_at, looks_left = 0, _MOST_LOOKS * self.bench.session.workshop.uses_standbys
+        looking = threading.Lock()
+
+        def on_text(text: str) -> None:
+            nonlocal looked_at, looks_left
+            self.progress.reply(text)
+            start, looked_at = looked_at, text.rfind("\n") + 1
+            with looking:
+                if looks_left and _MAY_LOAD.search(text, start, looked_at):
+                    looks_left -= 1
+                    packages = packages_so_far(text)
+                    for bench in benches:
+                        bench.stand_by(packages)
+
+        for bench in benches:
+            bench.stand_by()
+        try:
+            yield on_text
+        finally:
+            # An abandoned request must start no container.
+            with looking:
+                looks_left = 0
+
     def _exchange(self, number: int) -> Exchange:
         session, folder, path = self.bench.session, self.bench.folder, f"attempts/{number}/request.json"
         if known := session.exchanges.get(number):
@@ -86,7 +121,8 @@ class Loop:
                 about="twin" if self.bench.is_twin else "public data",
             )
             asked = time.monotonic()
-            completion = workshop.cancellation.run(lambda: self.model.complete(messages))
+            with self._getting_ready() as on_text:
+                completion = workshop.cancellation.run(lambda: self.model.complete(messages, on_text))
             workshop.budget.charge(messages, completion)
         exchange = session.exchanges[number] = Exchange(messages, completion, time.monotonic() - asked)
         log.info("reply_received", attempt=number, seconds=round(exchange.seconds, 3), size=len(completion.text))

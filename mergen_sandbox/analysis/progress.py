@@ -10,6 +10,9 @@ class Progress:
     def note(self, text: str) -> None:
         """A fact that the user should be able to read afterwards."""
 
+    def reply(self, text: str) -> None:
+        """All that the model has written so far, until the next step. It may be called from another thread."""
+
     def count(self, done: int, total: int) -> None:
         """How many of a batch's jobs have ended."""
 

@@ -1,6 +1,5 @@
 """Takes the script that passed on the twin to the real data. This is the last step that the model has a part in."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 from mergen_sandbox.analysis.attempt import Attempt, Bench
@@ -23,15 +22,15 @@ def finish_on_real_data(
     attempts: int,
     retries: int,
     map_back: MapBack,
-    real_bench: Callable[[], Bench],
+    bench: Bench,
     recorder: Recorder,
 ) -> Result:
+    loop.next_bench = bench
     best = loop.best_of(attempts)
     if best.execution.outcome != "ok":
         recorder.record.advice = "No script passed on the twin, so none ran on your data. " + _ADD_A_HINT
         return recorder.finish(without_synthetic_results(best), loop.notes)
 
-    bench = real_bench()
     loop.progress.step("Running on your data")
     final = run_for_real(best, map_back, bench, recorder)
     retried = 0

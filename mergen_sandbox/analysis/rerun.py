@@ -31,7 +31,7 @@ def repeat_run(session: Session, earlier: RunFolder, data: Sequence[Path], out: 
 
     with recording(session, admission, out) as recorder:
         session.progress.step("Running the script")
-        bench = Bench(session, session.sandbox().mount(sources.inputs), recorder.folder)
+        bench = Bench(session, sources.inputs, recorder.folder)
         attempt = bench.attempt(1, "attempts/1", Reply(script, prose=""))
         recorder.add(attempt)
         execution, now = attempt.execution, recorder.record

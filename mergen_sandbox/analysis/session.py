@@ -1,6 +1,7 @@
 """What one command works with. Every entry point opens a session, so policy and audit apply to them all."""
 
 import secrets
+import threading
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
@@ -22,6 +23,7 @@ from mergen_sandbox.records.audit import AuditLog, default_folder, path_hash
 from mergen_sandbox.records.schema import FileRecord, JobRecord
 
 _USE_A_MODEL = ("run", "preview", "demo", "doctor", "batch", "eval")
+_SOMEONE_WAITS = ("run", "exec", "rerun", "demo")
 
 Value = TypeVar("Value")
 
@@ -155,6 +157,9 @@ def open_session(
         audit = audit_log_for(policy, command)
         with ExitStack() as resources:
             yield Session(policy, audit, settings, progress or Progress(), resources, workshop)
+            if command in _SOMEONE_WAITS:
+                # Not a daemon, so the process does not end before its containers are gone.
+                threading.Thread(target=resources.pop_all().close, daemon=False).start()
     except PolicyError as error:
         # If it was --policy that was refused, the site's own policy still says where the log is.
         with suppress(MergenError):

@@ -91,6 +91,6 @@ def run_written(session: Session, job: Job, scripts: Callable[[str], Written | N
             final = Attempt(1, "real", reply, Execution(written.outcome, error))
         else:
             recorder.folder.write("attempts/1/script.R", written.script)
-            bench = Bench(session, session.sandbox().mount(sources.inputs), recorder.folder)
+            bench = Bench(session, sources.inputs, recorder.folder)
             final = run_for_real(Attempt(1, "attempts/1", reply, Execution("ok")), stand_in.map_back, bench, recorder)
         return recorder.finish(final)

@@ -11,6 +11,8 @@ from mergen_sandbox.llm.allowance import Budget
 @dataclass(frozen=True)
 class Workshop:
     capacity: Capacity | None = None
+    # A batch keeps its cores busy with other jobs, and a standby would only take room from them.
+    uses_standbys: bool = True
     budget: Budget = field(default_factory=Budget)
     shelf: Shelf = field(default_factory=Shelf)
     cancellation: Cancellation = field(default_factory=Cancellation)

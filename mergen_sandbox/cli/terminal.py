@@ -12,6 +12,7 @@ from rich.console import Console, RenderableType
 from rich.progress import Progress as Spinner
 from rich.progress import SpinnerColumn, Task, TextColumn, TimeElapsedColumn
 from rich.progress_bar import ProgressBar
+from rich.text import Text
 
 from mergen_sandbox.analysis.progress import Progress
 from mergen_sandbox.errors import MergenError
@@ -19,6 +20,7 @@ from mergen_sandbox.logs import log, log_to_stderr
 from mergen_sandbox.text import count_of, format_duration, neutralise
 
 _LOG_LINE_SECONDS = 10
+_REPLY_LINES = 12
 
 
 def say(text: str, style: str | None = None, *, stderr: bool = False) -> None:
@@ -46,17 +48,30 @@ class _Activity(SpinnerColumn):
         return super().render(task) if share is None else ProgressBar(total=1, completed=share, width=30)
 
 
+class _Display(Spinner):
+    """The end of the model's reply stands below the line of progress while it is written."""
+
+    def get_renderables(self) -> Iterator[RenderableType]:
+        yield from super().get_renderables()
+        for task in self.tasks:
+            for line in neutralise(task.fields["reply"][-5000:]).splitlines()[-_REPLY_LINES:]:
+                yield Text(f"  {line}", style="dim", no_wrap=True, overflow="ellipsis")
+
+
 class TerminalProgress(Progress):
     def __init__(self, spinner: Spinner) -> None:
         self._spinner = spinner
-        self._task = spinner.add_task("Starting", share=None)
+        self._task = spinner.add_task("Starting", share=None, reply="")
         self._last_build_line: float | None = None
         self._first_count: tuple[int, float] | None = None
         self._last_count_line = 0.0
 
     def step(self, text: str) -> None:
         self._first_count = None
-        self._spinner.reset(self._task, description=neutralise(text), share=None)
+        self._spinner.reset(self._task, description=neutralise(text), share=None, reply="")
+
+    def reply(self, text: str) -> None:
+        self._spinner.update(self._task, reply=text)
 
     def count(self, done: int, total: int) -> None:
         now = time.monotonic()
@@ -123,7 +138,7 @@ def _progress(log_format: str | None) -> Iterator[Progress]:
         yield TerminalProgress(Spinner(disable=True))
     else:
         columns = _Activity(), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
-        with Spinner(*columns, console=console, transient=True, redirect_stdout=False) as spinner:
+        with _Display(*columns, console=console, transient=True, redirect_stdout=False) as spinner:
             yield TerminalProgress(spinner)
 
 

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from importlib.resources import files
 
@@ -25,7 +25,7 @@ class Replay:
         self.name: str = recording["model"]
         self._replies = iter(recording["replies"])
 
-    def complete(self, messages: Sequence[Message]) -> Completion:
+    def complete(self, messages: Sequence[Message], on_text: Callable[[str], None]) -> Completion:
         reply = next(self._replies, None)
         if reply is None:
             raise EndpointError("The recording has no more replies. Set a model to go further.")

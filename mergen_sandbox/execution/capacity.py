@@ -2,11 +2,18 @@
 
 import threading
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 from mergen_sandbox.cancellation import Cancellation
 from mergen_sandbox.policy.limits import Limits
+
+
+@dataclass(eq=False)
+class _Claim:
+    cpus: float
+    memory: int
 
 
 class Capacity:
@@ -15,34 +22,60 @@ class Capacity:
     def __init__(self, cpus: float, memory: int) -> None:
         self.cpus = cpus
         self.memory = memory
-        self._running: list[Limits] = []
-        self._queue: deque[object] = deque()
+        self._claims: list[_Claim] = []
+        self._queue: deque[_Claim] = deque()
         self._changed = threading.Condition()
 
     def room_for(self, limits: Limits) -> int:
         return max(1, int(min(self.cpus / limits.cpus + 1e-9, self.memory / limits.memory)))
 
     @contextmanager
-    def admitting(self, limits: Limits, cancellation: Cancellation) -> Iterator[None]:
-        ticket = object()
+    def admitting(
+        self,
+        limits: Limits,
+        cancellation: Cancellation,
+        *,
+        has_memory: bool = False,
+        on_wait: Callable[[], None] = lambda: None,
+    ) -> Iterator[None]:
+        """`has_memory` is for a standby. It goes first, since those in the queue may be waiting for its memory."""
+        claim = _Claim(limits.cpus, 0 if has_memory else limits.memory)
         with self._changed:
-            self._queue.append(ticket)
+            self._queue.insert(0 if has_memory else len(self._queue), claim)
             try:
-                while self._queue[0] is not ticket or not self._fits(limits):
+                while self._queue[0] is not claim or not self._fits(claim):
+                    if not has_memory:
+                        on_wait()
                     self._changed.wait(0.2)
                     cancellation.check()
-                self._running.append(limits)
+                self._claims.append(claim)
             finally:
-                self._queue.remove(ticket)
+                self._queue.remove(claim)
                 self._changed.notify_all()
         try:
             yield
         finally:
-            with self._changed:
-                self._running.remove(limits)
-                self._changed.notify_all()
+            self._release(claim)
 
-    def _fits(self, limits: Limits) -> bool:
-        together = [*self._running, limits]
-        cpus, memory = sum(each.cpus for each in together), sum(each.memory for each in together)
-        return not self._running or (cpus <= self.cpus + 1e-9 and memory <= self.memory)
+    @contextmanager
+    def reserving(self, limits: Limits) -> Iterator[bool]:
+        """Memory for a standby, if the host has it and a core to spare. While it waits, it holds no core."""
+        claim = _Claim(0, limits.memory)
+        with self._changed:
+            has_room = not self._queue and self._fits(_Claim(limits.cpus, limits.memory))
+            self._claims += [claim] * has_room
+        try:
+            yield has_room
+        finally:
+            if has_room:
+                self._release(claim)
+
+    def _release(self, claim: _Claim) -> None:
+        with self._changed:
+            self._claims.remove(claim)
+            self._changed.notify_all()
+
+    def _fits(self, claim: _Claim) -> bool:
+        cpus, memory = sum(each.cpus for each in self._claims), sum(each.memory for each in self._claims)
+        has_cores = not cpus or cpus + claim.cpus <= self.cpus + 1e-9
+        return has_cores and (not memory or not claim.memory or memory + claim.memory <= self.memory)

@@ -5,7 +5,7 @@ import re
 import secrets
 import time
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from mergen_sandbox.execution.engine import Attachment
 from mergen_sandbox.policy.limits import Limits
@@ -14,6 +14,19 @@ from mergen_sandbox.policy.limits import Limits
 _GRACE_SECONDS = 30
 _SILENCE_SECONDS = 120
 _LONGEST_ENDING = 80
+
+
+Manner = Literal["quietly", "no_conflicts", "suppressMessages", "suppressPackageStartupMessages", "suppressWarnings"]
+
+
+@dataclass(frozen=True)
+class Preload:
+    """One of the calls with which a script begins. The runner makes its own call from these words."""
+
+    package: str
+    line: int = 1
+    function: Literal["library", "require", "requireNamespace"] = "library"
+    manner: tuple[Manner, ...] = ()
 
 
 @dataclass
@@ -36,9 +49,12 @@ class Channel(io.RawIOBase):
         self._unread = memoryview(b"")
         attachment.send(secret + b"\n")
 
-    def preload(self, package: str) -> None:
-        if re.fullmatch(r"[A-Za-z][A-Za-z0-9.]*", package):
-            self._attachment.send(f"load {package}\n".encode())
+    def preload(self, load: Preload) -> None:
+        if not re.fullmatch(r"[A-Za-z][A-Za-z0-9.]*", load.package):
+            raise ValueError("only a package's name may reach the runner before the script does")
+        self._attachment.send(
+            " ".join(["load", str(load.line), load.function, load.package, *load.manner]).encode() + b"\n"
+        )
 
     def run(self, script: str, limits: Limits) -> Recording:
         self._attachment.send(f"run {limits.timeout:f}\n{script}\0".encode())

@@ -1,7 +1,9 @@
 """The one place that talks to Docker. Every failure leaves here as an EngineError."""
 
 import re
+import select
 import socket
+import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -72,6 +74,12 @@ class Attachment:
             if not chunk:
                 return None
             self._received += chunk
+
+    @property
+    def is_open(self) -> bool:
+        poll = select.poll()
+        poll.register(self._socket, getattr(select, "POLLRDHUP", select.POLLHUP))
+        return not poll.poll(0)
 
     def cut(self) -> None:
         """Ends a read in another thread."""
@@ -217,6 +225,9 @@ def _follow(events: Iterator[dict[str, Any]], progress: Callable[[str], None]) -
 
 def _to_completion(request: Callable[[], object]) -> None:
     """Ctrl-C waits for the engine's answer. Otherwise a container could appear after its clean-up."""
+    if threading.current_thread() is not threading.main_thread():
+        request()
+        return
     with ThreadPoolExecutor(1) as pool:
         pool.submit(request).result()
 

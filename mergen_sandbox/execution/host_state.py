@@ -6,6 +6,7 @@ import stat
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 
 from mergen_sandbox.errors import StorageError
@@ -22,21 +23,29 @@ def state_folder() -> Path:
 
 
 @contextmanager
+def free_slot(slots: int) -> Iterator[bool]:
+    """Takes one of `slots` locks, if any is free. The kernel frees it however this process ends."""
+    folder = state_folder()
+    for number in range(slots):
+        with (folder / f"slot-{number}").open("wb") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                continue
+            yield True
+            return
+    yield False
+
+
+@contextmanager
 def container_slot(
     slots: int, on_wait: Callable[[], None], sleep: Callable[[float], None] = time.sleep
 ) -> Iterator[None]:
-    """Waits for one of `slots` locks. The kernel frees it however this process ends."""
-    folder, has_waited = state_folder(), False
-    while True:
-        for number in range(slots):
-            with (folder / f"slot-{number}").open("wb") as lock:
-                try:
-                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                except BlockingIOError:
-                    continue
+    for tries in count():
+        with free_slot(slots) as is_free:
+            if is_free:
                 yield
                 return
-        if not has_waited:
+        if not tries:
             on_wait()
-        has_waited = True
-        sleep(0.1)
+        sleep(0.05)

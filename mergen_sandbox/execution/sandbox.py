@@ -1,31 +1,25 @@
 """Runs R scripts, each in a new container. A failing script is a result; a broken sandbox is an exception."""
 
-import io
-import secrets
-import tarfile
 import tempfile
-import time
+import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager, nullcontext
-from dataclasses import replace
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import Self
 
 from mergen_sandbox.cancellation import Cancellation
-from mergen_sandbox.errors import EngineError, InputError
+from mergen_sandbox.errors import InputError
 from mergen_sandbox.execution.capacity import Capacity
-from mergen_sandbox.execution.channel import Channel, Recording
+from mergen_sandbox.execution.channel import Preload
+from mergen_sandbox.execution.container import Container
 from mergen_sandbox.execution.engine import Engine
-from mergen_sandbox.execution.host_state import container_slot
+from mergen_sandbox.execution.host_state import container_slot, free_slot
 from mergen_sandbox.execution.inputs import Inputs
 from mergen_sandbox.execution.lease import Lease, remove_leftovers
 from mergen_sandbox.execution.mounts import Mounts, plan_mounts
-from mergen_sandbox.execution.outputs import Outputs, extract_outputs
-from mergen_sandbox.execution.result import Execution, Part
+from mergen_sandbox.execution.result import Execution
 from mergen_sandbox.execution.spec import container_config
-from mergen_sandbox.execution.transcript import read_transcript
-from mergen_sandbox.execution.verdict import judge
-from mergen_sandbox.logs import log
+from mergen_sandbox.execution.standby import Standby
 from mergen_sandbox.policy.limits import MIB, Limits
 
 MAX_SCRIPT_SIZE = 4 * MIB
@@ -54,6 +48,10 @@ class Sandbox:
         self._cancellation = cancellation or Cancellation()
         self.engine = engine
         self._containers: set[str] = set()
+        self._standbys: list[Standby] = []
+        self._removals: set[threading.Thread] = set()
+        self._removing = threading.Lock()
+        self._has_leftovers = False
         remove_leftovers(engine)
         self._lease = Lease()
 
@@ -61,7 +59,11 @@ class Sandbox:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._lease.release(containers_remain=bool(self._containers))
+        for standby in self._standbys:
+            standby.discard()
+            standby.wait_until_started()
+        self._wait_for_removals()
+        self._lease.release(containers_remain=self._has_leftovers)
 
     def private_folder(self) -> Path:
         """A new folder that goes when this sandbox closes or, after a crash, at the next start."""
@@ -70,65 +72,111 @@ class Sandbox:
     def mount(self, inputs: Inputs) -> Mounts:
         return plan_mounts(inputs, self.private_folder() / "copies")
 
+    def stand_by(self, mounts: Callable[[], Mounts], limits: Limits, most: int) -> Standby:
+        """Returns at once. No container starts if it would have to wait, or if `most` of ours exist."""
+        image_id, previous = self.image_id, list(self._standbys)
+
+        def start() -> Container | None:
+            # In turn, so that the container which is needed first is ready first.
+            for standby in previous:
+                standby.wait_until_started()
+            self._wait_for_removals()
+            planned = mounts()
+            with ExitStack() as held:
+                if self._cancellation.is_cancelled or len(self._containers) >= most:
+                    return None
+                if not held.enter_context(free_slot(self._slots)):
+                    return None
+                if self._capacity and not held.enter_context(self._capacity.reserving(limits)):
+                    return None
+                container = Container(self.engine, limits, held.pop_all())
+            with self._removed_on_failure(container):
+                self._create(container, image_id, planned, limits)
+                container.start()
+            return container
+
+        self._standbys.append(Standby(image_id, start, self._remove))
+        return self._standbys[-1]
+
     def run(
-        self, script: str, mounts: Mounts, limits: Limits, destination: Path, preload: Sequence[str] = ()
+        self,
+        script: str,
+        mounts: Mounts,
+        limits: Limits,
+        destination: Path,
+        standby: Standby | None = None,
+        packages: Sequence[Preload] = (),
     ) -> Execution:
-        """Files go to `destination`/outputs, and plots to `destination`/plots."""
+        """Files go to `destination`/outputs, and plots to `destination`/plots.
+
+        `standby` must have these mounts and limits, and `packages` are those that the script begins by loading.
+        """
         check_script(script)
-        with (
-            self._capacity.admitting(limits, self._cancellation) if self._capacity else nullcontext(),
-            container_slot(self._slots, self._on_wait, self._cancellation.sleep),
-        ):
-            return self._run(script, mounts, limits, destination, preload)
+        if standby and standby.image_id != self.image_id:
+            standby.discard()
+        warm = standby.take(packages) if standby else None
+        container = warm or Container(self.engine, limits, self._wait_for_slot())
+        try:
+            # Before its turn, since the engine spends that time on the disk and not on a core.
+            if not warm:
+                self._create(container, self.image_id, mounts, limits)
+            with self._turn(limits, has_memory=bool(warm)):
+                if not warm:
+                    container.start()
+                return container.run(script, destination, self._cancellation)
+        finally:
+            self._remove(container)
 
-    def _run(self, script: str, mounts: Mounts, limits: Limits, destination: Path, preload: Sequence[str]) -> Execution:
-        started = time.monotonic()
-        with self._container(mounts, limits) as (name, channel):
-            for package in preload:
-                channel.preload(package)
-            recording = channel.run(script.removesuffix("\n") + "\n", limits)
-            outputs = _receive_outputs(channel, destination, limits) if recording.has_files else Outputs()
-            reason = recording.reason or self._why_it_broke_off(name, recording)
+    def _wait_for_slot(self) -> ExitStack:
+        def on_wait() -> None:
+            self._give_way()
+            self._on_wait()
 
-        transcript = read_transcript(bytes(recording.stdout), recording.stderr)
-        if reason == "finished" and not transcript.started:
-            raise _did_not_start(recording)
-        if reason == "finished" and outputs.over_limit:
-            reason = "files"
-        outcome, error = judge(reason, recording.status, transcript, limits)
-        seconds = round(time.monotonic() - started, 3)
-        log.info("script_ended", container=name, outcome=outcome, seconds=seconds, files=len(outputs.files))
-        parts = _with_plots(transcript.parts, outputs.plots)
-        return Execution(outcome, error, parts, transcript.observations, outputs.files, outputs.skipped, seconds)
+        held = ExitStack()
+        held.enter_context(container_slot(self._slots, on_wait, self._cancellation.sleep))
+        return held
+
+    def _turn(self, limits: Limits, *, has_memory: bool) -> AbstractContextManager[None]:
+        if not self._capacity:
+            return nullcontext()
+        return self._capacity.admitting(limits, self._cancellation, has_memory=has_memory, on_wait=self._give_way)
+
+    def _give_way(self) -> None:
+        """Two runs that each kept a standby while waiting for room would wait for ever."""
+        for standby in list(self._standbys):
+            standby.discard()
+
+    def _create(self, container: Container, image_id: str, mounts: Mounts, limits: Limits) -> None:
+        self._containers.add(container.name)
+        container.create(container_config(image_id, mounts, limits, self._lease.labels(limits.timeout), self.runtime))
 
     @contextmanager
-    def _container(self, mounts: Mounts, limits: Limits) -> Iterator[tuple[str, Channel]]:
-        # Named by us, since a create request that times out may still create it.
-        name = f"mergen-sandbox-{secrets.token_hex(8)}"
-        config = container_config(self.image_id, mounts, limits, self._lease.labels(limits.timeout), self.runtime)
-        self._containers.add(name)
+    def _removed_on_failure(self, container: Container) -> Iterator[None]:
         try:
-            self.engine.create(name, config)
-            with closing(self.engine.attach(name)) as attachment, self._cancellation.waking(attachment.cut):
-                self.engine.start(name)
-                yield name, Channel(attachment)
-        finally:
-            try:
-                self.engine.remove(name)
-                self._containers.discard(name)
-            except EngineError:
-                log.warning("container_left_for_next_start", container=name)
+            yield
+        except BaseException:
+            self._remove(container)
+            raise
 
-    def _why_it_broke_off(self, name: str, recording: Recording) -> str:
-        """A lost connection looks like a normal end, so only the engine can tell the two apart."""
-        state = self.engine.state(name)
-        if state.oom_killed:
-            return "memory"
-        if not recording.stdout:
-            raise _did_not_start(recording)
-        raise EngineError(
-            "The container was stopped from outside, or the connection to the engine broke. Run it again."
-        )
+    def _remove(self, container: Container) -> None:
+        """In the background, since nobody need wait for it until the sandbox closes."""
+
+        def remove() -> None:
+            if not container.remove():
+                self._has_leftovers = True
+            self._containers.discard(container.name)
+            self._removals.discard(removal)
+
+        removal = threading.Thread(target=remove)
+        with self._removing:
+            self._removals.add(removal)
+            removal.start()
+
+    def _wait_for_removals(self) -> None:
+        with self._removing:
+            removals = list(self._removals)
+        for removal in removals:
+            removal.join()
 
 
 def check_script(script: str) -> None:
@@ -136,26 +184,3 @@ def check_script(script: str) -> None:
         raise InputError("The script holds NUL characters. Save it as UTF-8 text.")
     if len(script) > MAX_SCRIPT_SIZE:
         raise InputError("The script is longer than 4 MiB. Move its data into a file.")
-
-
-def _receive_outputs(channel: Channel, destination: Path, limits: Limits) -> Outputs:
-    try:
-        return extract_outputs(io.BufferedReader(channel), destination, limits)
-    except (EOFError, TimeoutError, tarfile.TarError):
-        raise EngineError("The connection to the engine broke while files were copied. Run it again.") from None
-
-
-def _did_not_start(recording: Recording) -> EngineError:
-    stderr = "".join(part.text for part in read_transcript(b"", recording.stderr).parts)
-    return EngineError(f"R did not start in the container. {stderr.strip()[-500:]}".strip())
-
-
-def _with_plots(parts: list[Part], plots: dict[str, str]) -> list[Part]:
-    """Put each plot's path where the runner announced it. Any that it missed go last."""
-    unplaced = dict(plots)
-    placed = [
-        replace(part, text=unplaced.pop(part.text)) if part.kind == "plot" else part
-        for part in parts
-        if part.kind != "plot" or part.text in unplaced
-    ]
-    return placed + [Part("plot", path) for path in unplaced.values()]

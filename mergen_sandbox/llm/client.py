@@ -9,21 +9,23 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
+import httpx2
 import openai
 import tenacity
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, ValidationError
 
 from mergen_sandbox.errors import EndpointError, InputError
 from mergen_sandbox.llm.model import Completion, Message, is_loopback
+from mergen_sandbox.llm.response import FailedCompletionError, NotACompletionError, Response, read_stream, read_whole
 from mergen_sandbox.logs import log
 from mergen_sandbox.text import clip, neutralise, some_of
 
 _TRIES = 5
 _LONGEST_WAIT_SECONDS = 120
 _REPLY_SECONDS = 900
-_LONGEST_REPLY = 1_000_000
 _BACKOFF = tenacity.wait_exponential(multiplier=0.5) + tenacity.wait_random(0, 0.5)
 _OVERFLOW = re.compile(r"context.(length|size|window)|maximum context|too many tokens|prompt is too long", re.I)
+_TOO_LONG = "The prompt does not fit the model's context. Use fewer files, a lower max_tokens, or a larger context."
 # No tokeniser needs fewer tokens than this for prose and code.
 _MOST_CHARACTERS_PER_TOKEN = 6
 
@@ -32,37 +34,6 @@ class _TransientError(EndpointError):
     def __init__(self, message: str, retry_after: float | None = None) -> None:
         super().__init__(message, "for now")
         self.retry_after = retry_after
-
-
-class _ContentPart(BaseModel):
-    type: str
-    text: str = ""
-
-
-class _Content(BaseModel):
-    content: str | list[_ContentPart] | None = None
-
-    @property
-    def text(self) -> str:
-        if isinstance(self.content, list):
-            return "".join(part.text for part in self.content if part.type == "text")
-        return self.content or ""
-
-
-class _Choice(BaseModel):
-    message: _Content
-    finish_reason: str | None = None
-
-
-class _Usage(BaseModel):
-    prompt_tokens: int | None = None
-    completion_tokens: int | None = None
-
-
-class _Response(BaseModel):
-    choices: list[_Choice] = Field(min_length=1)
-    usage: _Usage | None = None
-    system_fingerprint: str | None = None
 
 
 class _Model(BaseModel):
@@ -89,7 +60,11 @@ class ChatClient:
         self.endpoint = endpoint
         self._on_retry = on_retry
         self._before_request = before_request
-        self._options: dict[str, Any] = {"max_tokens": max_tokens}
+        self._options: dict[str, Any] = {
+            "max_tokens": max_tokens,
+            "stream": True,
+            "stream_options": {"include_usage": True},
+        }
         if temperature is not None:
             self._options["temperature"] = temperature
         self._last_prompt: tuple[list[Message], int] = ([], 0)
@@ -127,7 +102,7 @@ class ChatClient:
             raise EndpointError(f"{self.endpoint} does not list {self.name}. It has: {self._quote(some_of(names))}.")
         return f"{self.endpoint} serves {self.name}"
 
-    def complete(self, messages: Sequence[Message]) -> Completion:
+    def complete(self, messages: Sequence[Message], on_text: Callable[[str], None] = lambda _: None) -> Completion:
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception_type(_TransientError),
             wait=_wait,
@@ -135,37 +110,39 @@ class ChatClient:
             before_sleep=self._announce_retry,
             reraise=True,
         )
-        response = retrying(self._request, messages)
-        usage = response.usage or _Usage()
-        if response.system_fingerprint == "fp_ollama" and usage.prompt_tokens:
+        response = retrying(self._request, messages, lambda text: on_text(self._redact(text)))
+        usage = response.usage
+        if response.fingerprint == "fp_ollama" and usage.prompt_tokens:
             self._check_prompt_was_whole(list(messages), usage.prompt_tokens)
-        choice = response.choices[0]
-        text = self._redact(choice.message.text)
-        reason = "length" if len(text) > _LONGEST_REPLY else choice.finish_reason
-        return Completion(text[:_LONGEST_REPLY], reason, usage.prompt_tokens, usage.completion_tokens)
+        text = self._redact(response.text)
+        return Completion(text, response.finish_reason, usage.prompt_tokens, usage.completion_tokens)
 
-    def _request(self, messages: Sequence[Message]) -> _Response:
+    def _request(self, messages: Sequence[Message], on_text: Callable[[str], None]) -> Response:
         self._before_request()
         try:
-            raw = self._client.chat.completions.with_raw_response.create(
+            with self._client.chat.completions.with_streaming_response.create(
                 model=self.name,
                 messages=messages,  # type: ignore[arg-type]
                 extra_headers=self._headers(),
                 **self._options,
-            )
-            return _Response.model_validate_json(raw.content)
+            ) as raw:
+                if "event-stream" in raw.headers.get("content-type", ""):
+                    return read_stream(raw.iter_bytes(), on_text)
+                return read_whole(raw.read())
         except openai.APIStatusError as error:
             if self._dropped_rejected_option(error):
-                return self._request(messages)
+                return self._request(messages, on_text)
             raise self._explain(error) from None
-        except openai.APITimeoutError:
+        except (openai.APITimeoutError, httpx2.TimeoutException):
             raise _TransientError(f"{self.endpoint} did not answer in time.") from None
         except openai.APIConnectionError as error:
             raise self._unreachable(error) from None
-        except ValidationError:
-            # Some gateways report the failure of the model behind them with status 200.
-            if re.match(r'\s*{\s*"error"\s*:', raw.text):
-                raise _TransientError(f"{self.endpoint} failed. It said: {self._quote(raw.text)}") from None
+        except (FailedCompletionError, httpx2.RequestError) as error:
+            said = f" It said: {self._quote(str(error))}" if str(error) else ""
+            if _OVERFLOW.search(said):
+                raise EndpointError(_TOO_LONG + said, "this request") from None
+            raise _TransientError(f"{self.endpoint} failed before its reply was complete.{said}") from None
+        except NotACompletionError:
             raise EndpointError(
                 f"{self.endpoint} did not answer with a chat completion. Most base URLs end in /v1."
             ) from None
@@ -178,8 +155,13 @@ class ChatClient:
         return _TransientError(f"Cannot reach {self.endpoint} ({cause}). Check the address, and that its server runs.")
 
     def _dropped_rejected_option(self, error: openai.APIStatusError) -> bool:
-        """Ollama knows only `max_tokens`; reasoning models refuse it, and `temperature` too."""
+        """Ollama knows only `max_tokens`; reasoning models refuse it, and `temperature` too. Not all can stream."""
         text = error.response.text
+        if error.status_code in (400, 422):
+            for option in ("stream_options", "stream"):
+                if re.search(rf"(?i)\b{option}(ing)?\b", text) and self._options.pop(option, None):
+                    self._options.pop("stream_options", None)
+                    return True
         if error.status_code != 400 or not re.search(r"(?i)unsupported|not support", text):
             return False
         if "max_tokens" in text and "max_tokens" in self._options:
@@ -198,11 +180,7 @@ class ChatClient:
         if "insufficient_quota" in text or status == 402:
             return EndpointError(f"The account's quota is used up. Check its plan and billing. {detail}")
         if status != 429 and _OVERFLOW.search(text):
-            return EndpointError(
-                "The prompt does not fit the model's context. Use fewer files, a lower max_tokens, "
-                f"or a model with a larger context. {detail}",
-                "this request",
-            )
+            return EndpointError(f"{_TOO_LONG} {detail}", "this request")
         if status == 403:
             return EndpointError(f"{self.endpoint} denied access. Check OPENAI_API_KEY and its rights. {detail}")
         if status == 404:

@@ -1,7 +1,7 @@
 """What the rest of the product knows about a model."""
 
 import ipaddress
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol, TypedDict
 from urllib.parse import urlsplit
@@ -27,7 +27,8 @@ class Model(Protocol):
     @property
     def endpoint(self) -> str: ...
 
-    def complete(self, messages: Sequence[Message]) -> Completion: ...
+    def complete(self, messages: Sequence[Message], on_text: Callable[[str], None]) -> Completion:
+        """`on_text` gets all of the text so far. After a retry, that starts again."""
 
     def close(self) -> None: ...
 

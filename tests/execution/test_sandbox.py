@@ -95,12 +95,6 @@ def test_a_script_can_write_inside_an_input_folder(run_r, tmp_path, mode, count)
     assert not (tmp_path / "d/new").exists()
 
 
-def test_packages_can_be_loaded_before_the_script_arrives(run_r):
-    script = 'cat(isNamespaceLoaded("splines"), "package:splines" %in% search())'
-    assert run_r(script, preload=["splines", "notapackage"]).stdout == "TRUE FALSE"
-    assert run_r(script).stdout == "FALSE FALSE"
-
-
 def test_a_script_with_nul_is_refused(run_r):
     with pytest.raises(InputError, match="NUL"):
         run_r("1\0")

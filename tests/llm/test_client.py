@@ -6,7 +6,7 @@ import tenacity
 
 from mergen_sandbox.errors import EndpointError
 from mergen_sandbox.llm.client import ChatClient
-from tests.support.endpoint import Endpoint, Response, completion, failure
+from tests.support.endpoint import Endpoint, Response, Stream, completion, event, failure
 
 KEY = "sk-test-0123456789"
 MESSAGES = [{"role": "user", "content": "Hello"}]
@@ -28,7 +28,8 @@ def test_a_request_without_a_key(endpoint):
     endpoint.replies = ["Hi"]
     reply = complete(endpoint.url)
     assert (reply.text, reply.prompt_tokens, reply.completion_tokens) == ("Hi", 11, 7)
-    assert endpoint.requests == [{"model": "m", "messages": MESSAGES, "max_tokens": 50}]
+    streamed = {"stream": True, "stream_options": {"include_usage": True}}
+    assert endpoint.requests == [{"model": "m", "messages": MESSAGES, "max_tokens": 50} | streamed]
     assert "Authorization" not in endpoint.headers[0]
 
 
@@ -100,7 +101,8 @@ def test_options_that_reasoning_models_reject_are_adapted(endpoint):
         completion(None),
     ]
     assert complete(endpoint.url, temperature=0.2).text == ""
-    assert endpoint.requests[-1] == {"model": "m", "messages": MESSAGES, "max_completion_tokens": 50}
+    last = endpoint.requests[-1]
+    assert (last["max_completion_tokens"], "max_tokens" in last, "temperature" in last) == (50, False, False)
 
 
 def test_a_prompt_that_ollama_cut_is_an_overflow(endpoint):
@@ -120,3 +122,29 @@ def test_an_unreachable_endpoint():
         unused.bind(("127.0.0.1", 0))
         with pytest.raises(EndpointError, match="Cannot reach"):
             complete(f"http://127.0.0.1:{unused.getsockname()[1]}/v1")
+
+
+def test_text_is_passed_on_as_it_comes_and_a_stream_that_breaks_off_is_asked_again(endpoint):
+    endpoint.replies = [
+        Stream(["```r\n1\n```"], None),
+        Stream(["a", event({"error": {"message": "overloaded"}})]),
+        Stream(["H", "i"]),
+    ]
+    seen = []
+    with closing(ChatClient("m", endpoint.url, max_tokens=50)) as client:
+        assert client.complete(MESSAGES, seen.append).text == "Hi"
+    assert seen == ["```r\n1\n```", "a", "H", "Hi"]
+
+
+def test_a_server_that_cannot_stream_is_asked_without(endpoint):
+    endpoint.replies = [
+        failure(400, "Unrecognized argument: stream_options"),
+        failure(400, "Verify to stream this model"),
+        "Hi",
+    ]
+    assert complete(endpoint.url).text == "Hi"
+    assert [sorted(key for key in request if "stream" in key) for request in endpoint.requests] == [
+        ["stream", "stream_options"],
+        ["stream"],
+        [],
+    ]

@@ -23,6 +23,26 @@ def completion(content, finish_reason="stop", **extra):
     return Response(body={"choices": [choice], "usage": {"prompt_tokens": 11, "completion_tokens": 7}} | extra)
 
 
+@dataclass
+class Stream:
+    """Each piece is text, or an event's bytes. A generator can pace them, or look about between two."""
+
+    pieces: object
+    finish_reason: str | None = "stop"  # None to break off
+
+    def events(self):
+        for piece in self.pieces:
+            yield piece if isinstance(piece, bytes) else event({"choices": [{"delta": {"content": piece}}]})
+        if self.finish_reason:
+            end = event({"choices": [{"delta": {}, "finish_reason": self.finish_reason}]})
+            usage = event({"choices": [], "usage": {"prompt_tokens": 11, "completion_tokens": 7}})
+            yield end + usage + b"data: [DONE]\n\n"
+
+
+def event(body):
+    return f"data: {json.dumps(body, ensure_ascii=False)}\n\n".encode(errors="backslashreplace")
+
+
 def failure(status, message, headers=None, **extra):
     return Response(status, {"error": {"message": message, **extra}}, headers or {})
 
@@ -32,7 +52,7 @@ def fenced(script):
 
 
 class Endpoint:
-    """A reply is a Response, a reply's text, or a function from the request to either."""
+    """A reply is a Response, a Stream, a reply's text, or a function from the request to one of those."""
 
     def __init__(self):
         self.replies = []
@@ -43,6 +63,8 @@ class Endpoint:
         endpoint = self
 
         class Handler(BaseHTTPRequestHandler):
+            disable_nagle_algorithm = True
+
             def do_POST(self):
                 body = self.rfile.read(int(self.headers["Content-Length"]))
                 endpoint.bodies.append(body)
@@ -55,7 +77,15 @@ class Endpoint:
                 endpoint.paths.append(self.path)
                 reply = endpoint.replies.pop(0) if endpoint.replies else endpoint.otherwise
                 reply = reply(request) if callable(reply) else reply
-                reply = completion(reply) if isinstance(reply, str) else reply
+                if isinstance(reply, str):
+                    reply = Stream(reply.splitlines(keepends=True)) if request.get("stream") else completion(reply)
+                if isinstance(reply, Stream):
+                    self.send_response(200)
+                    self.send_header("Content-Type", "text/event-stream")
+                    self.end_headers()
+                    for content in reply.events():
+                        self.wfile.write(content)
+                    return
                 body = reply.body.encode() if isinstance(reply.body, str) else json.dumps(reply.body).encode()
                 self.send_response(reply.status)
                 for name, value in ({"Content-Type": "application/json"} | reply.headers).items():

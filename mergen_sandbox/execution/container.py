@@ -1,0 +1,121 @@
+"""One container, for one script. It can be started, and load packages, before that script exists."""
+
+import io
+import secrets
+import tarfile
+import time
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from mergen_sandbox.cancellation import Cancellation
+from mergen_sandbox.errors import EngineError
+from mergen_sandbox.execution.channel import Channel, Preload, Recording
+from mergen_sandbox.execution.engine import Attachment, Engine
+from mergen_sandbox.execution.outputs import Outputs, extract_outputs
+from mergen_sandbox.execution.result import Execution, Part
+from mergen_sandbox.execution.transcript import read_transcript
+from mergen_sandbox.execution.verdict import judge
+from mergen_sandbox.logs import log
+from mergen_sandbox.policy.limits import Limits
+
+
+class Container:
+    def __init__(self, engine: Engine, limits: Limits, held: ExitStack) -> None:
+        """`held` is its slot, and whatever else must be let go of once it is gone."""
+        # Named by us, since a create request that times out may still create it.
+        self.name = f"mergen-sandbox-{secrets.token_hex(8)}"
+        self.preloaded: list[Preload] = []
+        self._engine = engine
+        self._limits = limits
+        self._held = held
+        self._attachment: Attachment | None = None
+
+    def create(self, config: dict[str, Any]) -> None:
+        self._engine.create(self.name, config)
+        self._attachment = self._held.enter_context(closing(self._engine.attach(self.name)))
+
+    def start(self) -> None:
+        assert self._attachment
+        self._engine.start(self.name)
+        self._channel = Channel(self._attachment)
+
+    @property
+    def is_waiting(self) -> bool:
+        return self._attachment is not None and self._attachment.is_open
+
+    def preload(self, package: Preload) -> None:
+        self._channel.preload(package)
+        self.preloaded.append(package)
+
+    def run(self, script: str, destination: Path, cancellation: Cancellation) -> Execution:
+        assert self._attachment
+        limits, started = self._limits, time.monotonic()
+        with cancellation.waking(self._attachment.cut):
+            recording = self._channel.run(script.removesuffix("\n") + "\n", limits)
+            outputs = self._receive_outputs(destination) if recording.has_files else Outputs()
+        reason = recording.reason or self._why_it_broke_off(recording)
+
+        transcript = read_transcript(bytes(recording.stdout), recording.stderr)
+        if reason == "finished" and not transcript.started:
+            raise _did_not_start(recording)
+        if reason == "finished" and outputs.over_limit:
+            reason = "files"
+        outcome, error = judge(reason, recording.status, transcript, limits)
+        seconds = max(round(time.monotonic() - started, 3), 0.001)
+        log.info(
+            "script_ended",
+            container=self.name,
+            outcome=outcome,
+            seconds=seconds,
+            files=len(outputs.files),
+            preloaded=len(self.preloaded),
+        )
+        parts = _with_plots(transcript.parts, outputs.plots)
+        return Execution(outcome, error, parts, transcript.observations, outputs.files, outputs.skipped, seconds)
+
+    def remove(self) -> bool:
+        """False if the engine failed us."""
+        with self._held:
+            # The supervisor then stops everything, even if the engine does not.
+            if self._attachment:
+                self._attachment.cut()
+            try:
+                self._engine.remove(self.name)
+            except EngineError:
+                log.warning("container_left_for_next_start", container=self.name)
+                return False
+        return True
+
+    def _receive_outputs(self, destination: Path) -> Outputs:
+        try:
+            return extract_outputs(io.BufferedReader(self._channel), destination, self._limits)
+        except (EOFError, TimeoutError, tarfile.TarError):
+            raise EngineError("The connection to the engine broke while files were copied. Run it again.") from None
+
+    def _why_it_broke_off(self, recording: Recording) -> str:
+        """A lost connection looks like a normal end, so only the engine can tell the two apart."""
+        if self._engine.state(self.name).oom_killed:
+            return "memory"
+        if not recording.stdout:
+            raise _did_not_start(recording)
+        raise EngineError(
+            "The container was stopped from outside, or the connection to the engine broke. Run it again."
+        )
+
+
+def _did_not_start(recording: Recording) -> EngineError:
+    stderr = "".join(part.text for part in read_transcript(b"", recording.stderr).parts)
+    return EngineError(f"R did not start in the container. {stderr.strip()[-500:]}".strip())
+
+
+def _with_plots(parts: list[Part], plots: dict[str, str]) -> list[Part]:
+    """Put each plot's path where the runner announced it. Any that it missed go last."""
+    unplaced = dict(plots)
+    placed = [
+        replace(part, text=unplaced.pop(part.text)) if part.kind == "plot" else part
+        for part in parts
+        if part.kind != "plot" or part.text in unplaced
+    ]
+    return placed + [Part("plot", path) for path in unplaced.values()]

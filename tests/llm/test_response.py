@@ -1,0 +1,29 @@
+import random
+
+import pytest
+
+from mergen_sandbox.llm.response import LONGEST_REPLY, FailedCompletionError, read_stream
+from tests.support.endpoint import Stream, event
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_stream_reads_the_same_wherever_the_network_cuts_it(seed):
+    generator, pieces = random.Random(seed), ["é\u2028", "data: [DONE]\n", "😀", "\r\n\n"]
+    content = b": keep-alive\n\n" + b"".join(Stream(pieces, "length").events())
+    content = generator.choice([content, content.replace(b"\n", b"\r\n"), content.rstrip()])
+    cuts = sorted(generator.sample(range(len(content)), 25))
+    response = read_stream((content[a:b] for a, b in zip([0, *cuts], [*cuts, None], strict=True)), lambda _: None)
+    assert (response.text, response.finish_reason, response.usage.completion_tokens) == ("".join(pieces), "length", 7)
+
+
+def test_no_part_of_a_stream_passes_for_the_whole():
+    content = b"".join(Stream(["x <- c(1)", "[2]"]).events())
+    for end in range(content.index(b"finish_reason")):
+        with pytest.raises(FailedCompletionError):
+            read_stream([content[:end]], lambda _: None)
+
+
+def test_an_endless_stream_is_cut_off():
+    endless = iter(lambda: event({"choices": [{"delta": {"content": "x" * 70_001}}]}), None)
+    response = read_stream(endless, lambda _: None)
+    assert (len(response.text), response.finish_reason) == (LONGEST_REPLY, "length")
