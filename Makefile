@@ -1,13 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint image
+.PHONY: demo test bench lint image
 
 demo: image
 	$(BIN)/mergen-sandbox demo
 
 test: image
 	$(BIN)/pytest --numprocesses=2
+
+# CORPUS holds recorded replies and their tasks, and DATA the tasks' files. Without them, two measures are left out.
+bench: image
+	$(BIN)/pip install --quiet --no-build-isolation --editable '.[bench]'
+	$(BIN)/python -m benchmarks.speed $(if $(CORPUS),--corpus $(CORPUS) --data $(DATA))
 
 lint: .venv/ready
 	$(BIN)/ruff check .

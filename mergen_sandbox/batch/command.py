@@ -1,5 +1,6 @@
 """A batch, from what the user gave to its result."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -10,6 +11,7 @@ from mergen_sandbox.analysis.session import open_session
 from mergen_sandbox.batch import split
 from mergen_sandbox.batch.folder import open_batch_folder
 from mergen_sandbox.batch.jobs_file import Jobs, read_jobs, spread
+from mergen_sandbox.batch.orders import OrderOnData
 from mergen_sandbox.batch.pacing import Pacing
 from mergen_sandbox.batch.plan import make_plan
 from mergen_sandbox.batch.running import run_plan
@@ -36,6 +38,7 @@ def carry_out(request: BatchRequest, options: dict[str, Any], progress: Progress
     pacing = Pacing.take_from(options)
     with open_session("batch", options, progress) as session:
         jobs = _jobs(request, options)
+        _keep_results_apart(jobs, request.out)
         if request.stage == "run":
             jobs = split.with_written_scripts(session, jobs, request.scripts or request.out / SCRIPTS)
         plan = split.plan_handouts(session, jobs) if request.stage == "profile" else make_plan(session, jobs)
@@ -67,12 +70,22 @@ def _jobs(request: BatchRequest, options: dict[str, Any]) -> Jobs:
             )
         return split.jobs_from_handouts(request.jobs, options)
     if request.each and not request.jobs:
-        return spread(request.each, request.name, request.script, request.common, options)
+        return spread(request.each, request.name, request.script, request.common, options, request.out)
     if request.each or not request.jobs:
         raise InputError("Give either a jobs file or --each PATTERN. Put a pattern in quotes.")
     if request.common.question or request.script or request.name:
         raise InputError("--question, --script and --as belong to --each. A jobs file has its own columns.")
     return read_jobs(request.jobs, request.common, options)
+
+
+def _keep_results_apart(jobs: Jobs, out: Path) -> None:
+    """Otherwise a job's data would change with every result, and hold the other jobs' results."""
+    results = Path(os.path.realpath(out))
+    for order in jobs.orders:
+        for path in [*order.job.data, *order.job.references] if isinstance(order, OrderOnData) else []:
+            data = Path(os.path.realpath(path))
+            if results.is_relative_to(data) or data.is_relative_to(results):
+                jobs.problems.append((order.row, f"{path} overlaps the batch's own folder. Choose another --out."))
 
 
 def _says_anything(job: Job) -> bool:

@@ -46,6 +46,8 @@ def read_jobs(path: Path, common: Job, options: Mapping[str, Any]) -> Jobs:
             cells = {column: value for name, value in row.cells.items() if (column := columns[name])}
             if len(cells) < sum(bool(columns[name]) for name in row.cells):
                 raise InputError("Two of its columns mean the same. Keep one.")
+            # R writes NA for an empty cell.
+            cells = {column: value for column, value in cells.items() if value != "NA" or column == "id"}
             name = _identifier(cells.get("id"))
             # Some file systems ignore letter case, and the ID names a folder.
             if (first := first_rows.setdefault(name.casefold(), row.number)) != row.number:
@@ -62,13 +64,16 @@ def read_jobs(path: Path, common: Job, options: Mapping[str, Any]) -> Jobs:
     return jobs
 
 
-def spread(pattern: str, name: str | None, script: Path | None, common: Job, options: Mapping[str, Any]) -> Jobs:
-    """A job for each match, which the script knows as `name`."""
+def spread(
+    pattern: str, name: str | None, script: Path | None, common: Job, options: Mapping[str, Any], out: Path
+) -> Jobs:
+    """A job for each match, which the script knows as `name`. What the batch itself writes to `out` is no match."""
     if bool(common.question) == bool(script):
         raise InputError("--each needs either --question or --script.")
     if name is not None and (name in ("", ".", "..") or "/" in name):
         raise InputError("--as takes a plain name, such as data.csv.")
     matches = sorted(map(Path, glob.glob(os.path.expanduser(pattern), recursive=True)))  # noqa: PTH111, PTH207
+    matches = [match for match in matches if not Path(os.path.realpath(match)).is_relative_to(os.path.realpath(out))]
     if not 0 < len(matches) <= MOST_JOBS:
         raise InputError(f"{pattern} matches {len(matches):,} paths. A batch takes from 1 to {MOST_JOBS:,}.")
     # From the pattern, and not from what it happens to match, so that more matches change no ID.
@@ -96,7 +101,7 @@ def _identifier(cell: object) -> str:
 
 
 def _order(name: str, row: int, cells: dict[str, Any], folder: Path, common: Job, options: Mapping[str, Any]) -> Order:
-    for column in ("question", "script", "hint", "profile"):
+    for column in ("question", "script", "hint", "profile", "model"):
         if not isinstance(cells.get(column, ""), str):
             raise InputError(f"Its {column} must be text.")
     if ("question" in cells) == ("script" in cells):
@@ -114,6 +119,10 @@ def _order(name: str, row: int, cells: dict[str, Any], folder: Path, common: Job
     if job.question and not job.data:
         raise InputError("It has a question, but no data.")
     own = {key: cells[key] for key in _SETTINGS if key in cells}
+    if unclear := [
+        key for key, cell in own.items() if isinstance(cell, str) and re.fullmatch(r"[1-9]\d*[.,]\d{3}", cell)
+    ]:
+        raise InputError(f"Its {unclear[0]}, {own[unclear[0]]}, could be in thousands or not. Leave out the separator.")
     # A spreadsheet that separates with semicolons writes 0,5.
     own |= {key: re.sub(r"^(\d+),(\d\d?)(?!\d)", r"\1.\2", str(own[key])) for key in own.keys() - {"model"}}
     script = _path(cells["script"], folder) if "script" in cells else None
@@ -158,7 +167,7 @@ def _paths(cells: dict[str, Any], column: str, folder: Path) -> list[Path]:
 
 
 def _path(text: str, folder: Path) -> Path:
-    if "\0" in text:
-        raise InputError("A path in it holds a NUL character.")
+    if re.search("[\0\ud800-\udfff]", text):
+        raise InputError("A path in it holds a character that no path can.")
     path = folder / os.path.expanduser(text)  # noqa: PTH111 - unlike Path.expanduser, it never raises
     return path if os.path.lexists(path) or "\\" not in text else folder / text.replace("\\", "/")

@@ -21,16 +21,20 @@ from mergen_sandbox.errors import InputError
 from mergen_sandbox.execution.sandbox import check_script
 from mergen_sandbox.llm.model import is_ollama_cloud
 from mergen_sandbox.policy.classes import Clearance
+from mergen_sandbox.policy.limits import Limits
 from mergen_sandbox.records.schema import JobRecord, describe_input, hash_text
 
 _DISCLOSURE_RULES = ("min_group", "allow_typed_labels", "real_retries")
+_NOT_ASKED = {"concurrency", "limits"}
 
 
 @dataclass(frozen=True)
 class Checked:
-    # Changes with whatever could change the result, and not with a moved folder or an unrelated rule.
+    # Changes with whatever could change a reply or the result, and not with a moved folder or an unrelated rule.
     fingerprint: str
     classes: list[str]
+    # Apart, since other limits call for running the scripts again, but not for new replies.
+    limits: Limits
 
 
 @dataclass(frozen=True)
@@ -73,7 +77,7 @@ class QuestionOrder(OrderOnData):
     def check(self, session: Session, settings: Settings) -> Checked:
         facts, clearance = self.check_without_model(session)
         _check_model(settings, clearance)
-        return _checked([facts, settings.model_dump(exclude={"concurrency"})], clearance)
+        return _checked([facts, settings.model_dump(exclude=_NOT_ASKED)], clearance, settings)
 
     def check_without_model(self, session: Session) -> tuple[list[Any], Clearance]:
         job = self.job
@@ -96,7 +100,7 @@ class ScriptOrder(OrderOnData):
         script, sources = read_script(self.script).script, gather_sources(self.job, Progress())
         check_script(script or "")
         clearance = clear(session, self.job, sources, is_for_model=False, script=self.script)
-        return _checked([script, _contents(sources), settings.limits.model_dump()], clearance)
+        return _checked([script, _contents(sources)], clearance, settings)
 
     def run(self, session: Session, out: Path, model_source: ModelSource) -> None:
         run_script(session, read_script(self.script), self.script, self.job, out)
@@ -118,7 +122,7 @@ class WriteOrder(Order):
     def check(self, session: Session, settings: Settings) -> Checked:
         _, clearance = clear_handout(session, *self.entry.files(self.folder))
         _check_model(settings, clearance)
-        return _checked([self._handout().sha256, settings.model_dump(exclude={"concurrency"})], clearance)
+        return _checked([self._handout().sha256, settings.model_dump(exclude=_NOT_ASKED)], clearance, settings)
 
     def run(self, session: Session, out: Path, model_source: ModelSource) -> None:
         write_script(session, self._handout(), self.entry.files(self.folder)[0], out, model_source)
@@ -140,7 +144,7 @@ class WrittenOrder(QuestionOrder):
 
     def check(self, session: Session, settings: Settings) -> Checked:
         facts, clearance = self.check_without_model(session)
-        return _checked([facts, "written", settings.system_prompt, settings.limits.model_dump()], clearance)
+        return _checked([facts, "written", settings.system_prompt], clearance, settings)
 
     def run(self, session: Session, out: Path, model_source: ModelSource) -> None:
         run_written(session, self.job, self.scripts.written, out)
@@ -159,5 +163,5 @@ def _contents(sources: Sources) -> list[tuple[str, str]]:
     return [(file.name, describe_input(file.source).sha256) for file in sources.inputs.files]
 
 
-def _checked(facts: list[Any], clearance: Clearance) -> Checked:
-    return Checked(hash_text(json.dumps(facts, sort_keys=True)), clearance.names)
+def _checked(facts: list[Any], clearance: Clearance, settings: Settings) -> Checked:
+    return Checked(hash_text(json.dumps(facts, sort_keys=True)), clearance.names, settings.limits)

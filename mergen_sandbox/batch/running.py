@@ -15,13 +15,15 @@ from mergen_sandbox.logs import log
 
 
 def run_plan(session: Session, plan: Plan, folder: BatchFolder, pacing: Pacing) -> BatchResult:
-    standing, was_stopped = Standing(len(plan.orders), set()), set()
+    standing, was_stopped, changed = Standing(len(plan.orders), set()), set(), 0
     for order in plan.orders:
         record = folder.record(order.id)
         if is_finished(order, plan.checked[order.id], record):
             standing.finished.add(order.id)
         elif record and record.stopped_by:
             was_stopped.add(order.id)
+        elif record and record.outcome:
+            changed += 1
     already = len(standing.finished)
     first_use = {order.data_set: index for index, order in reversed(list(enumerate(plan.orders)))}
     pending = sorted(
@@ -33,6 +35,8 @@ def run_plan(session: Session, plan: Plan, folder: BatchFolder, pacing: Pacing) 
     folder.mark_classes(plan.classes)
     if already:
         session.progress.note(f"Finished earlier, and not run again: {already:,} of {standing.total:,} jobs.")
+    if changed:
+        session.progress.note(f"To run again, since their question, script, data or settings changed: {changed:,}.")
 
     def conclude() -> BatchResult:
         jobs = [summarise(order.id, folder, standing) for order in plan.orders]

@@ -1,6 +1,7 @@
 """The stages of a batch whose data and model are on different machines."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from mergen_sandbox.batch.orders import Checked, Order, QuestionOrder, WriteOrde
 from mergen_sandbox.batch.plan import Plan, make_plan
 from mergen_sandbox.batch.summary import BatchResult, JobSummary
 from mergen_sandbox.errors import InputError
+from mergen_sandbox.policy.classes import CLASS_MARKER, marker_text
 from mergen_sandbox.records.folder import write_atomically
 from mergen_sandbox.records.schema import describe_file, hash_text
 from mergen_sandbox.text import count_of
@@ -25,7 +27,7 @@ def plan_handouts(session: Session, jobs: Jobs) -> Plan:
     def check(order: Order, session: Session, settings: Settings) -> Checked:
         if not isinstance(order, QuestionOrder):
             return order.check(session, settings)
-        return Checked("", order.check_without_model(session)[1].names)
+        return Checked("", order.check_without_model(session)[1].names, settings.limits)
 
     _refuse_what_cannot_be_split(jobs)
     if not jobs.problems and not any(order.asks_model for order in jobs.orders):
@@ -35,6 +37,9 @@ def plan_handouts(session: Session, jobs: Jobs) -> Plan:
 
 def write_handouts(session: Session, plan: Plan, folder: BatchFolder) -> BatchResult:
     target, entries, summaries = folder.path / transfer.HANDOUTS, [], dict[str, JobSummary]()
+    # A profile keeps its data's class wherever it goes, and with it the list of endpoints.
+    folder.mark_classes(plan.classes)
+    write_atomically(target / transfer.PROFILES / CLASS_MARKER, marker_text(sorted(plan.classes)))
     questions = [order for order in plan.orders if isinstance(order, QuestionOrder)]
     for order in sorted(questions, key=lambda order: order.data_set):
         session.progress.count(len(summaries), len(questions))
@@ -64,13 +69,17 @@ def jobs_from_handouts(folder: Path, options: Mapping[str, Any]) -> Jobs:
 
 def collect_scripts(session: Session, plan: Plan, folder: BatchFolder, result: BatchResult) -> None:
     target, entries = folder.path / transfer.SCRIPTS, {}
+    # What an earlier command wrote stands until this one has something in its place.
+    with suppress(InputError):
+        wanted = {order.entry.sha256 for order in plan.orders if isinstance(order, WriteOrder)}
+        entries = {key: entry for key, entry in transfer.Scripts.load(target).manifest.scripts.items() if key in wanted}
     for order, job in zip(plan.orders, result.jobs, strict=True):
         record = folder.record(order.id) if job.run_dir else None
         if isinstance(order, WriteOrder) and record and record.model:
             script = folder.run_folder(order.id).read("script.R")
             # One that was pruned, or edited here, is not what passed on the twin.
             if record.outcome == "ok" and (script is None or hash_text(script) != record.script_sha256):
-                session.progress.note(f"Left out: the script of {order.id} is gone or was edited.")
+                session.progress.note(f"Not taken from its run: the script of {order.id} is gone or was edited.")
                 continue
             if script is not None:
                 write_atomically(transfer.script_file(target, order.entry.sha256), script)

@@ -20,6 +20,7 @@ WITHOUT_RESULT = {
     "infrastructure": "Stopped: the script is not to blame",
     "not_run": "Not run yet",
 }
+PRUNED = "Its results were deleted under the retention policy."
 _LONGEST_TEXT = 500
 # Also after a semicolon, where a spreadsheet in many locales starts a new cell.
 _FORMULA = re.compile(r"""(^|;)(?=["\s]*[=+\-@])""")
@@ -77,7 +78,7 @@ def summarise(job_id: str, folder: BatchFolder, standing: Standing) -> JobSummar
         _total([attempt.prompt_tokens for attempt in record.attempts]),
         _total([attempt.completion_tokens for attempt in record.attempts]),
         round(record.seconds, 1),
-        _one_line(" | ".join(record.findings)),
+        PRUNED if "results" in record.pruned else _one_line(" | ".join(record.findings)),
         _one_line(record.error.text if record.error else ""),
         run_dir,
     )
@@ -90,7 +91,9 @@ def write_summary(result: BatchResult) -> None:
     for job in result.jobs:
         table.writerow(_FORMULA.sub(r"\1'", cell) if isinstance(cell, str) else cell for cell in astuple(job))
     write_atomically(result.folder / "summary.csv", text.getvalue())
-    page = render_page("batch.html", batch=result, labels=OUTCOME_LABELS | WITHOUT_RESULT, unfinished=WITHOUT_RESULT)
+    page = render_page(
+        "batch.html", batch=result, labels=OUTCOME_LABELS | WITHOUT_RESULT, unfinished=WITHOUT_RESULT, pruned=PRUNED
+    )
     write_atomically(result.folder / "index.html", page)
 
 

@@ -17,6 +17,7 @@ from mergen_sandbox.records.schema import describe_file, describe_input, hash_te
 from mergen_sandbox.text import some_of
 
 HANDOUTS = "handouts"
+PROFILES = "profiles"
 SCRIPTS = "scripts"
 MANIFEST = "manifest.json"
 
@@ -82,7 +83,7 @@ def job_name(handout_sha256: str) -> str:
 
 def store_handout(handout: Handout, folder: Path) -> HandoutEntry:
     text = handout.profile.to_json()
-    profile = f"profile-{hash_text(text)[:16]}.json"
+    profile = f"{PROFILES}/{hash_text(text)[:16]}.json"
     if not (folder / profile).exists() or describe_file(folder / profile, "").sha256 != hash_text(text):
         write_atomically(folder / profile, text)
     passed_on = {}
@@ -106,7 +107,9 @@ def seal_handouts(entries: list[HandoutEntry], folder: Path) -> None:
     """In the order of their hashes, since the order of the jobs could tell whose they are."""
     unique = sorted({entry.sha256: entry for entry in entries}.values(), key=lambda entry: entry.sha256)
     kept = {name for entry in unique for name in (entry.profile, *entry.passed_on.values())}
-    _seal(HandoutsManifest(format_version=1, handouts=unique), folder, kept, ["profile-*.json", "public-*"])
+    _seal(
+        HandoutsManifest(format_version=1, handouts=unique), folder, kept, [f"{PROFILES}/{'?' * 16}.json", "public-*"]
+    )
 
 
 def seal_scripts(entries: dict[str, ScriptEntry], folder: Path) -> None:
@@ -117,7 +120,9 @@ def seal_scripts(entries: dict[str, ScriptEntry], folder: Path) -> None:
 def _seal(manifest: BaseModel, folder: Path, kept: set[str], ours: Iterable[str]) -> None:
     """What an earlier version of the jobs left must not travel along."""
     write_atomically(folder / MANIFEST, manifest.model_dump_json(indent=1, exclude_defaults=True) + "\n")
-    for path in [path for pattern in ours for path in folder.glob(pattern) if path.name not in kept]:
+    for path in [
+        path for pattern in ours for path in folder.glob(pattern) if str(path.relative_to(folder)) not in kept
+    ]:
         path.unlink()
 
 

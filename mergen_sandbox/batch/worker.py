@@ -10,7 +10,11 @@ from mergen_sandbox.records.schema import JobRecord, RunRecord
 
 
 def is_finished(order: Order, checked: Checked, record: RunRecord | None) -> bool:
-    return bool(record and record.outcome and record.job and order.is_answered_by(record.job, checked))
+    if not (record and record.outcome and record.job and order.is_answered_by(record.job, checked)):
+        return False
+    # Cores only set the pace, unless time ran out.
+    ignored = set() if record.outcome == "timeout" else {"cpus"}
+    return record.limits.model_dump(exclude=ignored) == checked.limits.model_dump(exclude=ignored)
 
 
 def work_on(

@@ -46,7 +46,7 @@ def read_rows(path: Path, is_header: Callable[[list[str]], bool]) -> list[list[s
             lines = list(_lines(file))
         for delimiter in ",\t;|":
             if any(map(is_header, _rows(lines[:100], delimiter, strict=False))):
-                return list(_rows(lines, delimiter))
+                return list(_rows(lines, delimiter, pedantic=True))
     return []
 
 
@@ -133,12 +133,13 @@ def _sample_lines(lines: Iterable[str]) -> list[str]:
     return sample
 
 
-def _rows(lines: Iterable[str], delimiter: str, *, strict: bool = True) -> Iterator[list[str]]:
+def _rows(lines: Iterable[str], delimiter: str, *, strict: bool = True, pedantic: bool = False) -> Iterator[list[str]]:
+    """`pedantic` also refuses text after a closing quote, which is how one stray quote joins rows."""
     if delimiter == " ":
         lines = (line.strip() + "\n" for line in lines)
     # A quote in a comment opens no field.
     lines = (line.replace('"', "'") if line[:1] == "#" and line.count('"') % 2 else line for line in lines)
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter == " ")
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter == " ", strict=pedantic)
     start = 1
     try:
         for row in reader:
@@ -148,7 +149,9 @@ def _rows(lines: Iterable[str], delimiter: str, *, strict: bool = True) -> Itera
             yield row
     except csv.Error:
         if strict:
-            raise UnreadableError(f"line {start} opens a quote that is never closed, or has a huge cell") from None
+            raise UnreadableError(
+                f"line {start} opens a quote that is not closed properly, or has a huge cell"
+            ) from None
 
 
 def _swallowed_rows(row: list[str], delimiter: str) -> bool:

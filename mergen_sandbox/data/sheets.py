@@ -24,7 +24,7 @@ class Row:
     problem: str | None = None
 
 
-def read_list(path: Path, known: Collection[str]) -> list[Row]:
+def read_list(path: Path, known: Collection[str], *, may_have_row_names: bool = False) -> list[Row]:
     """The header is the first row that has two of the `known` names, in any case and spacing."""
     try:
         if not path.is_file():
@@ -35,7 +35,12 @@ def read_list(path: Path, known: Collection[str]) -> list[Row]:
             return list(_json_rows(path))
         is_workbook = path.suffix.lower() in (".xlsx", ".xlsm", ".xls")
         sheets = read_sheets(path) if is_workbook else {"": read_rows(path, lambda row: _is_header(row, known))}
-        lists = {name: rows for name, cells in sheets.items() if (rows := _below_header(cells, known)) is not None}
+        for sheet in sheets.values() if may_have_row_names else ():
+            # R's write.table() leaves the header one cell short.
+            if {len(row) for row in sheet[1:]} == {len(row) + 1 for row in sheet[:1]} != set():
+                sheet[0].insert(0, "")
+        read = {name: _below_header(cells, known, is_text=not is_workbook) for name, cells in sheets.items()}
+        lists = {name: rows for name, rows in read.items() if rows is not None}
         if len(lists) > 1:
             raise UnreadableError(f"the sheets {' and '.join(lists)} each hold a list; keep one")
         if not lists:
@@ -51,7 +56,7 @@ def _is_header(row: list[str], known: Collection[str]) -> bool:
     return len({squash(cell) for cell in row} & {squash(name) for name in known}) >= min(2, len(known))
 
 
-def _below_header(sheet: list[list[str]], known: Collection[str]) -> list[Row] | None:
+def _below_header(sheet: list[list[str]], known: Collection[str], *, is_text: bool) -> list[Row] | None:
     start = next((index for index, row in enumerate(sheet[:_HEADER_WITHIN]) if _is_header(row, known)), None)
     if start is None:
         return None
@@ -67,9 +72,18 @@ def _below_header(sheet: list[list[str]], known: Collection[str]) -> list[Row] |
             cells = {names[index]: cell for index, cell in filled.items() if index < len(names) and names[index]}
             # Most often a question with a comma and no quotes, which must not run cut short.
             spills = max(filled) > max(index for index, name in enumerate(names) if name)
-            problem = "It has more cells than the header. Put text that holds the separator in quotes."
+            spills |= is_text and _has_split_sentence(row, sheet[start])
+            problem = "It has more cells than it should. Put text that holds the separator in quotes."
             rows.append(Row(number, cells, problem if spills else None))
     return rows
+
+
+def _has_split_sentence(row: list[str], header: list[str]) -> bool:
+    """A comma in a sentence has a space after it. The header shows whether separators do too."""
+    return any(
+        " " in before.strip() and cell[:1] == " " != name[:1] and cell.strip()
+        for before, cell, name in zip(row, row[1:], header[1:], strict=False)
+    )
 
 
 def _json_rows(path: Path) -> Iterator[Row]:

@@ -89,9 +89,11 @@ def evaluate_suite(request: EvaluationRequest, options: dict[str, Any], progress
         batch = run_plan(session, plan, folder, pacing)
         checks = run_script_checks(session, design, batch, options, pacing)
         session.progress.step("Writing the report")
-        judged = judge_all(design, batch, checks)
+        saved = folder.path / "verdicts.jsonl"
+        earlier = load_trials(saved, Verdict) if saved.exists() and saved.stat().st_size else []
+        judged = judge_all(design, batch, checks, earlier)
         verdicts = [each.verdict for each in judged]
-        save_verdicts(verdicts, folder.path / "verdicts.jsonl")
+        save_verdicts(verdicts, saved)
         notes = []
         if missing := len(design.trials) - len(judged):
             notes.append(
@@ -99,6 +101,10 @@ def evaluate_suite(request: EvaluationRequest, options: dict[str, Any], progress
             )
         if unjudged := sum(v.correct is None and bool(design.tasks[v.task].check) for v in verdicts):
             notes.append(f"{count_of(unjudged, 'run')} could not be checked. The list of tasks says why.")
+        if session.settings.system_prompt and not replies:
+            notes.append("A custom system prompt replaced the strategy's instructions.")
+        for note in notes:
+            session.progress.note(note)
         return replace(_report(folder.path, title, verdicts, tasks, judged, notes), batches=[batch, checks])
 
 
@@ -113,6 +119,10 @@ def _design(
         trials = _chosen(replies, request)
         if any(trial.twin for trial in trials):
             raise InputError("A reply that was written for a twin cannot be replayed: its map back is not recorded.")
+    elif session.settings.system_prompt and len(set(request.strategies)) > 1:
+        raise InputError(
+            "A system_prompt would replace what sets the strategies apart. Remove it, or use one strategy."
+        )
     else:
         trials = crossed(
             [name for name in by_name if name in (request.tasks or by_name)],

@@ -1,6 +1,7 @@
 """Turns an evaluation's finished runs into verdicts."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +18,9 @@ from mergen_sandbox.evaluation.checks import judge
 from mergen_sandbox.evaluation.design import Design
 from mergen_sandbox.evaluation.suite import ScriptCheck, Task
 from mergen_sandbox.evaluation.verdicts import RecordedReply, Trial, Verdict
+
+# Faults of the check itself.
+_BROKEN = re.compile(r"^unexpected |could not find function|^R (crashed|ended)")
 
 
 @dataclass(frozen=True)
@@ -50,24 +54,32 @@ def run_script_checks(
         return run_plan(session, plan, opened, pacing)
 
 
-def judge_all(design: Design, batch: BatchResult, checks: BatchResult) -> list[Judged]:
+def judge_all(design: Design, batch: BatchResult, checks: BatchResult, earlier: Sequence[Verdict]) -> list[Judged]:
     """A run without a result says nothing about the model, so it gets no verdict."""
     folder, by_name = BatchFolder(batch.folder), {check.id: check for check in checks.jobs}
+    was_correct = {verdict.name: verdict.correct for verdict in earlier}
     return [
-        _judge(trial, design.tasks[trial.task], job, folder, by_name)
+        _judge(trial, design.tasks[trial.task], job, folder, by_name, was_correct.get(trial.name))
         for trial, job in zip(design.trials, batch.jobs, strict=True)
         if job.run_dir
     ]
 
 
-def _judge(trial: Trial, task: Task, job: JobSummary, folder: BatchFolder, checks: dict[str, JobSummary]) -> Judged:
+def _judge(
+    trial: Trial,
+    task: Task,
+    job: JobSummary,
+    folder: BatchFolder,
+    checks: dict[str, JobSummary],
+    was_correct: bool | None,
+) -> Judged:
     run = folder.run_folder(job.id)
     record = run.load_record()
     correct: bool | None = False if task.check else None
     reason = job.error
     if job.outcome == "ok" and task.check:
         if "results" in record.pruned:
-            correct, reason = None, "Its results were pruned."
+            correct, reason = was_correct, "Its results were pruned."
         else:
             correct, reason = _apply_checks(trial, task, folder, checks)
     is_recorded = isinstance(trial, RecordedReply)
@@ -96,10 +108,10 @@ def _apply_checks(
         if not isinstance(check, ScriptCheck):
             if reason := judge(check, folder.run_folder(trial.name).path):
                 return False, reason
-        elif (script := scripts[_name(trial, number)]).outcome == "error":
+        elif (script := scripts[_name(trial, number)]).outcome != "ok":
             record = BatchFolder(folder.path / "checks").record(script.id)
-            return False, record.error.message if record and record.error else script.error
-        elif script.outcome != "ok":
+            if script.outcome == "error" and record and record.error and not _BROKEN.search(record.error.message):
+                return False, record.error.message
             undecided = f"Its check could not run ({script.outcome}). {script.error}"
     return (None, undecided) if undecided else (True, "")
 

@@ -1,5 +1,7 @@
 """A suite: tasks, and the checks that tell a right answer from one that merely runs."""
 
+import difflib
+import os
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -25,7 +27,7 @@ Parsed = TypeVar("Parsed", bound=BaseModel)
 
 def _beside_the_suite(path: Path, info: ValidationInfo) -> Path:
     path = (info.context or Path()) / path
-    if not path.is_file():
+    if not os.path.isfile(path):  # noqa: PTH113 - unlike Path.is_file, it never raises
         raise ValueError(f"there is no file {path}")
     return path
 
@@ -111,10 +113,14 @@ def load_rows(path: Path, shape: type[Parsed]) -> list[Parsed]:
                 problems.append((row.number, row.problem))
                 continue
             cells = {names.get(squash(name), name): value for name, value in row.cells.items()}
+            problems += [(row.number, hint) for name in cells if (hint := _misspelling(name, shape))]
             parsed.append(shape.model_validate(cells, context=path.parent))
         except ValidationError as error:
             problems += [
-                (row.number, f"{'.'.join(map(str, each['loc']))}: {each['msg'].removeprefix('Value error, ')}.")
+                (
+                    row.number,
+                    f"{'.'.join(map(str, each['loc'])) or 'the row'}: {each['msg'].removeprefix('Value error, ')}.",
+                )
                 for each in error.errors()
             ]
     if problems:
@@ -122,3 +128,10 @@ def load_rows(path: Path, shape: type[Parsed]) -> list[Parsed]:
     if not parsed:
         raise InputError(f"{path} is empty.")
     return parsed
+
+
+def _misspelling(name: str, shape: type[BaseModel]) -> str | None:
+    if shape is Task and name in ("value", "tolerance", "table", "key", "plots", "script"):
+        return f"{name} belongs inside check."
+    close = difflib.get_close_matches(name, list(shape.model_fields), 1, cutoff=0.8)
+    return f"Did you mean {close[0]} by {name}?" if close and name not in shape.model_fields else None

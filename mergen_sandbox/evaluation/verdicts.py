@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from mergen_sandbox.errors import InputError
 from mergen_sandbox.evaluation.suite import load_rows
@@ -52,6 +52,12 @@ class Verdict(Trial):
     attempts: int | None = Field(None, ge=0)
     prompt_tokens: int | None = Field(None, ge=0)
     completion_tokens: int | None = Field(None, ge=0)
+
+    @model_validator(mode="after")
+    def _is_possible(self) -> Self:
+        if self.correct and not self.executable:
+            raise ValueError("a run that is correct must be executable")
+        return self
 
 
 AnyTrial = TypeVar("AnyTrial", bound=Trial)

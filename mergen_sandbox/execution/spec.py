@@ -21,6 +21,9 @@ _THREAD_SETTINGS = (
     "BIOCPARALLEL_WORKER_MAX",
     "R_RANGER_NUM_THREADS",
 )
+# R starts with a small heap, and collects all garbage each time that it outgrows it: a third of DESeq2's loading.
+ROOMY_HEAP = ["R_NSIZE=8M", "R_VSIZE=256M"]
+_MEMORY_FOR_ROOMY_HEAP = 4096 * MIB
 _CPU_PERIOD = 100_000
 _OWN_FILES = 16
 
@@ -29,6 +32,7 @@ def container_config(
     image_id: str, mounts: Mounts, limits: Limits, labels: dict[str, str], runtime: str | None
 ) -> dict[str, Any]:
     user = mounts.user
+    heap = ROOMY_HEAP if limits.memory >= _MEMORY_FOR_ROOMY_HEAP else []
 
     def scratch(size: int, files: int) -> str:
         owner = f"uid={user.uid},gid={user.gid}"
@@ -41,7 +45,7 @@ def container_config(
         "User": f"{user.uid}:{user.gid}",
         "WorkingDir": "/work",
         "Hostname": "sandbox",
-        "Env": ["HOME=/tmp", *(f"{name}={math.ceil(limits.cpus)}" for name in _THREAD_SETTINGS)],
+        "Env": ["HOME=/tmp", *(f"{name}={math.ceil(limits.cpus)}" for name in _THREAD_SETTINGS), *heap],
         "Labels": labels,
         # With StdinOnce, the supervisor reads end of input as soon as the controller is gone.
         "OpenStdin": True,

@@ -52,8 +52,8 @@ class Budget:
             while self._tokens is not None and self.spent + self._held + most > self._tokens:
                 if not self._held:
                     raise BudgetError(
-                        f"The token budget is spent: {self.spent:,} of {self._tokens:,} are used, "
-                        f"and the next request could take {most:,}. Raise --token-budget."
+                        f"The token budget has no room: {self.spent:,} of {self._tokens:,} are used, and the next "
+                        f"request could take {most:,}. Raise --token-budget, or lower --max-tokens."
                     )
                 self._changed.wait()
             self._held += most

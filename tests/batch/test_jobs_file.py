@@ -105,7 +105,23 @@ def test_a_pattern_gives_each_match_an_id_that_other_matches_do_not_change():
         Path("sites", site).mkdir(parents=True)
         Path("sites", site, "ages.csv").touch()
     ids = [
-        [order.id for order in spread(pattern, None, None, Job("Q"), {}).orders]
+        [order.id for order in spread(pattern, None, None, Job("Q"), {}, Path("out")).orders]
         for pattern in ("sites/*/*.csv", "sites/n*/*.csv")
     ]
     assert ids == [["north/ages.csv", "south/ages.csv"], ["north/ages.csv"]]
+
+
+@pytest.mark.parametrize("row", ["a,a.csv,Mean age, without controls", "a,a.csv,Q,,1.200"])
+def test_a_row_that_could_be_misread_is_a_problem(row):
+    Path("jobs.csv").write_text(f"id,data,question,notes,timeout\n{row}\nNA,a.csv,Q,NA,NA\n")
+    jobs = jobs_in("jobs.csv")
+    assert ([row for row, _ in jobs.problems], [(order.id, order.options) for order in jobs.orders]) == (
+        [2],
+        [("NA", {})],
+    )
+
+
+def test_a_stray_quote_does_not_join_jobs():
+    Path("jobs.csv").write_text('id,data,question\na,a.csv,"Mean\nb,a.csv,Sum\nc,a.csv,"Count"\n')
+    with pytest.raises(InputError, match="line 2"):
+        jobs_in("jobs.csv")

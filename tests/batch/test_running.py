@@ -233,3 +233,22 @@ def test_pruning_results_removes_the_pages_that_quote_them(batch, command):
     Path("p.toml").write_text("[retention]\nresults_days = 0\n")
     assert command("prune", "out", "--policy", "p.toml").exit_code == 0
     assert not [path for path in Path("out").rglob("*") if path.is_file() and b"A17" in path.read_bytes()]
+
+
+def test_other_limits_cost_no_request_and_other_cores_not_even_a_run(batch, endpoint, subjects):
+    endpoint.script("cat(1)")
+    batch(question("a", public=True))
+    assert batch(question("a", public=True), cpus=0.5).already_finished == 1
+    result = batch(question("a", public=True), timeout=50)
+    assert (result.already_finished, result.counts, len(endpoint.requests)) == (0, {"ok": 1}, 1)
+
+
+def test_a_batch_never_takes_its_own_folder_for_data(batch):
+    with pytest.raises(InputError, match="own folder"):
+        batch(script("s", "1", data="."))
+    Path("site").mkdir()
+    Path("site/a.csv").touch()
+    for _ in range(2):
+        assert [job.id for job in mergen_sandbox.run_batch(each="*/*.csv", script="s.R", out="out").jobs] == [
+            "site/a.csv"
+        ]

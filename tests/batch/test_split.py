@@ -7,7 +7,7 @@ import pytest
 
 import mergen_sandbox
 from mergen_sandbox.errors import InputError
-from tests.support.endpoint import fenced
+from tests.support.endpoint import failure, fenced
 from tests.support.study import write_rows
 
 JOBS = [
@@ -91,3 +91,24 @@ def test_a_changed_script_handout_or_data_set_is_refused(written, batch, endpoin
 def test_the_write_stage_takes_no_question_that_was_not_swapped(batch):
     with pytest.raises(InputError, match="--stage profile"):
         batch(*JOBS, stage="write")
+
+
+def test_a_handout_keeps_the_class_of_its_data(batch, endpoint, site_policy, tmp_path, tmp_path_factory):
+    site_policy(
+        f'[data]\nunclassified = "open"\n[classes.open]\nrank = 1\nendpoints = ["*"]\nallow_share = true\n'
+        f'[classes.patient]\nrank = 2\npaths = ["{tmp_path}/ward.csv"]\nallow_share = true\n'
+    )
+    write_ward()
+    batch(JOBS[0], stage="profile")
+    copy = shutil.copytree("out/handouts", tmp_path_factory.mktemp("elsewhere") / "handouts")
+    with pytest.raises(InputError, match=r"classes\.patient\.endpoints"):
+        mergen_sandbox.run_batch(copy, out="w", stage="write", model="m", base_url=endpoint.url)
+
+
+def test_a_write_stage_that_pauses_keeps_the_scripts_that_it_had(written, endpoint):
+    before = {path.name: path.read_text() for path in (written / "out/scripts").iterdir()}
+    endpoint.otherwise = failure(401, "expired")
+    result = mergen_sandbox.run_batch(
+        written / "handouts", out=written / "out", stage="write", model="other", base_url=endpoint.url
+    )
+    assert result.paused_by and {path.name: path.read_text() for path in (written / "out/scripts").iterdir()} == before

@@ -36,6 +36,8 @@ def test_a_value_is_the_last_number_printed(output, value, passes):
         ("arm,mean_age\na,40\nb,50\nb,50\n", "3 rows, not 2"),
         ("arm\na\nb\n", "is missing"),
         ("group,mean_age\na,40\nb,50\n", "not a table with a column arm"),
+        ('"arm"\t"mean_age"\n"1"\t"a"\t4e+01\n"2"\t"b"\t50\n', None),
+        ("arm;mean_age\na;40,01\nb;50\n", None),
         (None, "did not write"),
     ],
 )

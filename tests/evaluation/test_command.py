@@ -68,8 +68,9 @@ def test_by_default_the_model_sees_only_the_twin_and_an_outage_is_no_verdict(eng
     assert b"A17" not in b"".join(endpoint.bodies)
 
 
-def test_a_check_that_cannot_run_calls_nothing_wrong(engine, subjects):
-    Path("check.R").write_text("library(notInstalled)")
+@pytest.mark.parametrize("check", ["library(notInstalled)", "stopifnot(TRUE"])
+def test_a_check_that_cannot_run_calls_nothing_wrong(engine, subjects, check):
+    Path("check.R").write_text(check)
     suite = write_lines("tasks.jsonl", TASK | {"check": {"script": "check.R"}})
     replies = write_lines("r.jsonl", {"strategy": "s", "model": "m", "task": 1, "response": fenced("1")})
     result = mergen_sandbox.evaluate(suite, out="out", replies=replies)
@@ -77,6 +78,31 @@ def test_a_check_that_cannot_run_calls_nothing_wrong(engine, subjects):
 
 
 def test_a_faulty_suite_is_refused_by_row():
-    rows = TASK | {"check": {"valeu": 1}}, TASK | {"complexity": "high"}, TASK | {"check": {"script": "gone.R"}}
-    with pytest.raises(InputError, match=r"(?s)row 1: check.*row 2: complexity.*row 3: .*gone\.R"):
+    rows = (
+        TASK | {"check": {"valeu": 1}},
+        TASK | {"complexity": "high"},
+        TASK | {"check": {"script": "gone.R"}},
+        TASK | {"checks": {"value": 1}},
+    )
+    with pytest.raises(
+        InputError, match=r"(?s)row 1: check.*row 2: complexity.*row 3: .*gone\.R.*row 4: Did you mean check"
+    ):
         mergen_sandbox.evaluate(write_lines("tasks.jsonl", *rows), out="out", models="m")
+
+
+def test_pruning_does_not_change_a_verdict(engine, subjects, command):
+    suite = write_lines("tasks.jsonl", TASK | {"check": {"value": 3}})
+    replies = write_lines(
+        "r.jsonl", {"strategy": "s", "model": "m", "task": 1, "response": fenced('png("p.png"); plot(1); 3; dev.off()')}
+    )
+    Path("p.toml").write_text("[retention]\nresults_days = 0\n")
+    for _ in range(2):
+        assert mergen_sandbox.evaluate(suite, out="out", replies=replies).verdicts[0].correct is True
+        assert command("prune", "out", "--policy", "p.toml").exit_code == 0
+
+
+def test_strategies_are_not_compared_under_one_custom_prompt(subjects):
+    with pytest.raises(InputError, match="system_prompt"):
+        mergen_sandbox.evaluate(
+            "builtin", out="out", models="m", strategies=["simple", "act-as"], system_prompt="Be brief."
+        )
