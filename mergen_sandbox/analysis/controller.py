@@ -9,7 +9,7 @@ from mergen_sandbox.analysis.admission import admit, clear
 from mergen_sandbox.analysis.attempt import Bench
 from mergen_sandbox.analysis.conversation import Briefing, Conversation
 from mergen_sandbox.analysis.handout import brief
-from mergen_sandbox.analysis.job import Job, Sources, gather_sources
+from mergen_sandbox.analysis.job import History, Job, Sources, gather_sources
 from mergen_sandbox.analysis.loop import Loop
 from mergen_sandbox.analysis.models import ModelSource, connect
 from mergen_sandbox.analysis.real_run import finish_on_real_data
@@ -148,7 +148,9 @@ def _prepare(session: Session, job: Job, sources: Sources, rules: DataClass) -> 
     if job.public:
         session.progress.step("Reading the files")
         session.progress.note(_PUBLIC)
-        return Briefing(job.text(), session.settings.system_prompt, sources.inputs.files), None
+        history = job.history or History()
+        briefing = Briefing(job.text(), session.settings.system_prompt, sources.inputs.files)
+        return replace(briefing, earlier_questions=history.questions, earlier_script=history.script), None
     session.progress.step("Profiling the files and making their twin")
     run_r = r_in_sandbox(session.sandbox, session.settings.limits)
     stand_in = prepare_stand_in(session, job, sources, rules, run_r)

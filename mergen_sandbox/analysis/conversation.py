@@ -37,6 +37,8 @@ class Briefing:
     is_twin: bool = False
     is_shrunk: bool = False
     invented_identifiers: Collection[str] = ()
+    earlier_questions: Sequence[str] = ()
+    earlier_script: str = ""
 
 
 class Conversation:
@@ -49,9 +51,10 @@ class Conversation:
         if briefing.is_twin and files:
             descriptions.append(prompts.twin_notice(is_shrunk=briefing.is_shrunk))
         instructions = briefing.instructions or self._strategy.instructions
+        request = prompts.follow_up(briefing.question, briefing.earlier_questions, briefing.earlier_script)
         self.messages = [
             Message(role="system", content=prompts.system_prompt(instructions, packages)),
-            Message(role="user", content=prompts.task(briefing.question, descriptions)),
+            Message(role="user", content=prompts.task(request, descriptions)),
         ]
 
     def objection_to(self, script: str) -> ScriptError | None:

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -25,6 +25,8 @@ class Handout:
     genes: list[str]
     stand_ins: dict[tuple[int, int], list[str]]
     passed_on: Mapping[str, Path]  # dummies and references, by the name that the script uses
+    earlier_questions: Sequence[str] = ()
+    earlier_script: str = ""
 
     @cached_property
     def twin_sha256(self) -> str:
@@ -33,7 +35,11 @@ class Handout:
 
     @property
     def sha256(self) -> str:
-        return hash_text(json.dumps([self.question, self.instructions, self.twin_sha256]))
+        return hash_text(
+            json.dumps(
+                [self.question, self.instructions, self.twin_sha256, *self.earlier_questions, self.earlier_script]
+            )
+        )
 
 
 def brief(session: Session, handout: Handout, run_r: RunR) -> Briefing:
@@ -55,4 +61,6 @@ def brief(session: Session, handout: Handout, run_r: RunR) -> Briefing:
         is_twin=True,
         is_shrunk=twin.is_shrunk,
         invented_identifiers=twin.invented_identifiers,
+        earlier_questions=handout.earlier_questions,
+        earlier_script=handout.earlier_script,
     )

@@ -18,6 +18,18 @@ _LONGEST_QUESTION = 50_000
 
 
 @dataclass(frozen=True)
+class History:
+    """What a follow-up builds on. It has no place for a result, or for whether there was one."""
+
+    questions: Sequence[str] = ()
+    script: str = ""
+    # Real texts, by the placeholders that stand for them in the script.
+    placeholders: Mapping[str, str] = field(default_factory=dict)
+    # It was edited, or written with the real files in view, so it may hold real names and identifiers.
+    has_real_names: bool = False
+
+
+@dataclass(frozen=True)
 class Job:
     question: str = ""
     data: Sequence[Path] = ()
@@ -27,6 +39,7 @@ class Job:
     dummies: Mapping[Path, Path] = field(default_factory=dict)
     profile: Path | None = None
     hint: str | None = None
+    history: History | None = None
     renamed: Mapping[Path, str] = field(default_factory=dict)
 
     def text(self) -> str:

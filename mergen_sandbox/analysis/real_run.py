@@ -62,6 +62,7 @@ def run_for_real(passed: Attempt, map_back: MapBack, bench: Bench, recorder: Rec
     try:
         restored = map_back.apply(passed.reply.script or "")
     except AmbiguousScriptError as error:
+        recorder.folder.write_json("placeholders.json", map_back.in_question)
         refusal = Execution("error", ScriptError(str(error)))
         return Attempt(passed.number, subfolder, replace(passed.reply, script=None), refusal)
     recorder.folder.write_json("placeholders.json", map_back.in_question | restored.used)

@@ -1,7 +1,7 @@
 """Puts the real names back into a script that was written for the twin."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import Literal
@@ -21,6 +21,7 @@ from mergen_sandbox.llm.rcode import (
 )
 
 _REGEX_SYNTAX = re.compile(r"[\\.^$|?*+()\[\]{}]")
+_RESPELLINGS: tuple[Callable[[str], str], ...] = (str, make_name, str.lower, str.upper)
 
 
 class AmbiguousScriptError(Exception):
@@ -45,7 +46,10 @@ class MapBack:
     def __init__(self, overlay: Overlay, real: RealNames) -> None:
         self.in_question = dict(overlay.swapped)
         self._entries: dict[str, _Entry] = {}
+        self._visible: set[str] = set()
         for placeholder, entry in _entries(overlay, real):
+            if placeholder == entry.real:
+                self._visible.update(change(placeholder) for change in _RESPELLINGS)
             # A visible label stays as it is, but a search for it can still hit one that the twin hid.
             if placeholder != entry.real or entry.rivals:
                 self._entries[placeholder] = entry
@@ -54,10 +58,24 @@ class MapBack:
             if entry.kind != "path" and placeholder != entry.real:
                 core = re.match(r"\w*label[A-Z]+[a-z]+", placeholder)
                 for spelling in (placeholder, core[0] if core else placeholder):
-                    for change in (str, make_name, str.lower, str.upper):
+                    for change in _RESPELLINGS:
                         self._entries.setdefault(change(spelling), _Entry(change(entry.real), rivals=entry.rivals))
         choices = (self._bounded(each) for each in sorted(self._entries, key=len, reverse=True))
         self._placeholder = re.compile("|".join(choices) or "(?!)")
+
+    def placeholders(self) -> dict[str, str]:
+        """The other way round: by real text, in each spelling. A text that is withheld anywhere counts as withheld."""
+        visible = {real: real for real in self._visible}
+        hidden = {entry.real: name for name, entry in reversed(self._entries.items()) if name != entry.real}
+        return visible | hidden
+
+    def successors(self, earlier: Mapping[str, str]) -> dict[str, str]:
+        """For an earlier run's placeholders, given with their real texts: what stands for each now."""
+        current = self.placeholders() if earlier else {}
+        return {
+            old: old if old in self._entries and self._entries[old].real == real else current.get(real, old)
+            for old, real in earlier.items()
+        }
 
     def _bounded(self, placeholder: str) -> str:
         if self._entries[placeholder].kind == "path":

@@ -22,7 +22,7 @@ from mergen_sandbox.policy.matching import image_is_listed, matches
 from mergen_sandbox.records.audit import AuditLog, default_folder, path_hash
 from mergen_sandbox.records.schema import FileRecord, JobRecord
 
-_USE_A_MODEL = ("run", "preview", "demo", "doctor", "batch", "eval")
+_USE_A_MODEL = ("run", "preview", "demo", "doctor", "batch", "eval", "serve")
 _SOMEONE_WAITS = ("run", "exec", "rerun", "demo")
 
 Value = TypeVar("Value")
@@ -138,9 +138,10 @@ class Session:
         self.audit.write_all(event, details)
 
 
-def audit_log_for(policy: Policy, command: str) -> AuditLog:
+def audit_log_for(policy: Policy, command: str, for_user: str | None = None) -> AuditLog:
     folder = policy.value("audit.folder")
     context = {"run": secrets.token_hex(8), "command": command, "policy": policy.sha256}
+    context |= {"for_user": for_user} if for_user else {}
     return AuditLog(Path(folder) if folder else default_folder(), policy.value("audit.syslog"), context)
 
 
@@ -154,7 +155,7 @@ def open_session(
     audit = None
     try:
         policy = load_policy(None if option is None else Path(option))
-        audit = audit_log_for(policy, command)
+        audit = audit_log_for(policy, command, workshop.for_user if workshop else None)
         with ExitStack() as resources:
             yield Session(policy, audit, settings, progress or Progress(), resources, workshop)
             if command in _SOMEONE_WAITS:

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from mergen_sandbox.analysis.conceal import conceal, rename
 from mergen_sandbox.analysis.handout import Handout
-from mergen_sandbox.analysis.job import Job, Sources
+from mergen_sandbox.analysis.job import History, Job, Sources
 from mergen_sandbox.analysis.restore import MapBack
 from mergen_sandbox.analysis.session import Session
 from mergen_sandbox.data.overlay import apply_question
@@ -27,6 +28,7 @@ from mergen_sandbox.text import clip, count_of, neutralise, some_of
 @dataclass(frozen=True)
 class StandIn:
     profile: Profile
+    real: RealNames
     handout: Handout
     map_back: MapBack
     withheld: list[str]  # for the user to read
@@ -69,9 +71,16 @@ def prepare_stand_in(session: Session, job: Job, sources: Sources, rules: DataCl
     key = ("profile", data, tuple(sources.dummies.items()), tuple(job.share), edits, rules.min_group)
     profile, real = session.borrow(key, lambda _: profile_sources(job, sources, rules, run_r))
     # A custom system prompt is the user's own words too. Neutralised text has no NUL.
-    words = f"{job.text()}\0{neutralise(session.settings.system_prompt or '')}"
-    overlay = apply_question(words, profile, real, reveal_labels=rules.allow_typed_labels)
-    question, instructions = overlay.question.split("\0")
+    history = job.history or History()
+    words = "\0".join(map(neutralise, [job.text(), session.settings.system_prompt or "", *history.questions]))
+    script, code = _script_and_code(history, real)
+    overlay = apply_question(words, profile, real, reveal_labels=rules.allow_typed_labels, code=code)
+    question, instructions, *earlier_questions = overlay.question.split("\0")
+    map_back = MapBack(overlay, real)
+    if history.has_real_names:
+        script = conceal(overlay.code, map_back.placeholders(), [*overlay.swapped, *history.placeholders])
+    # From one placeholder straight to the next, so that a model's own script never holds a real text.
+    script = rename(script, map_back.successors(_left_in_script(history, real)))
     names = [file.name for file in overlay.profile.files]
     if clash := [file.name for file in sources.references if file.name in names]:
         raise InputError(f"The reference {clash[0]} has the name of a data file's alias. Rename it.")
@@ -79,7 +88,9 @@ def prepare_stand_in(session: Session, job: Job, sources: Sources, rules: DataCl
         name: sources.dummies[own] for name, own in zip(names, real.files, strict=True) if own in sources.dummies
     }
     passed_on = dummies | {file.name: file.source for file in sources.references}
-    handout = Handout(question, instructions, overlay.profile, overlay.genes, overlay.stand_ins, passed_on)
+    handout = Handout(
+        question, instructions, overlay.profile, overlay.genes, overlay.stand_ins, passed_on, earlier_questions, script
+    )
     withheld = describe_withheld(overlay.profile, real, rules)
     if overlay.revealed:
         withheld.append(f"Shown because you typed them: {some_of(sorted(set(overlay.revealed)))}.")
@@ -90,7 +101,27 @@ def prepare_stand_in(session: Session, job: Job, sources: Sources, rules: DataCl
         *(path.name for path in sources.dummies.values()),
     ]:
         withheld.append(f"Passed on as they are: {some_of(public)}.")
-    return StandIn(profile, handout, MapBack(overlay, real), withheld)
+    return StandIn(profile, real, handout, map_back, withheld)
+
+
+def _script_and_code(history: History, real: RealNames) -> tuple[str, str]:
+    """The earlier script, and the text in which its identifiers are to be found."""
+    script = neutralise(history.script)
+    identifiers = {old: text for old, text in history.placeholders.items() if _is_identifier(text, real)}
+    if history.has_real_names:
+        # Placeholders for identifiers are numbered afresh, so old and new ones must not meet.
+        return script, rename(script, identifiers)
+    # A model's own script is not searched: a number in it could match an identifier, and the swap would tell.
+    return script, "\0".join(["", *identifiers.values()])
+
+
+def _left_in_script(history: History, real: RealNames) -> dict[str, str]:
+    pairs = history.placeholders.items()
+    return {old: text for old, text in pairs if not (history.has_real_names and _is_identifier(text, real))}
+
+
+def _is_identifier(text: str, real: RealNames) -> bool:
+    return any(text in key.groups for key in real.keys if not key.is_genes)
 
 
 def describe_withheld(profile: Profile, real: RealNames, rules: DataClass) -> list[str]:

@@ -13,6 +13,7 @@ class Workshop:
     capacity: Capacity | None = None
     # A batch keeps its cores busy with other jobs, and a standby would only take room from them.
     uses_standbys: bool = True
+    for_user: str | None = None  # of the service, for the audit log
     budget: Budget = field(default_factory=Budget)
     shelf: Shelf = field(default_factory=Shelf)
     cancellation: Cancellation = field(default_factory=Cancellation)

@@ -22,9 +22,6 @@ from mergen_sandbox.execution.capacity import Capacity
 from mergen_sandbox.llm.allowance import Budget, Pace
 from mergen_sandbox.text import count_of, format_size
 
-# The rest is for this process, the engine and the system.
-_SHARE_OF_MEMORY = 0.9
-
 # A job's result is in its folder. The error is whatever kept it from having one.
 Ending = tuple[Order, MergenError | None]
 
@@ -52,8 +49,7 @@ class LocalExecutor:
     @classmethod
     def start(cls, session: Session, folder: BatchFolder, pacing: Pacing) -> "LocalExecutor":
         # Builds the image and measures the isolation once, where the user can see it.
-        cores, memory = session.sandbox().engine.host_size()
-        capacity, limits = Capacity(cores, int(memory * _SHARE_OF_MEMORY)), session.settings.limits
+        capacity, limits = Capacity.of_host(*session.sandbox().engine.host_size()), session.settings.limits
         room = min(capacity.room_for(limits), session.settings.concurrency)
         workers = pacing.workers or max(room + 3, 2 * room)
         session.progress.note(

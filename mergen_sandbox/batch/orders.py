@@ -76,7 +76,7 @@ class QuestionOrder(OrderOnData):
 
     def check(self, session: Session, settings: Settings) -> Checked:
         facts, clearance = self.check_without_model(session)
-        _check_model(settings, clearance)
+        check_model(settings, clearance)
         return _checked([facts, settings.model_dump(exclude=_NOT_ASKED)], clearance, settings)
 
     def check_without_model(self, session: Session) -> tuple[list[Any], Clearance]:
@@ -121,7 +121,7 @@ class WriteOrder(Order):
 
     def check(self, session: Session, settings: Settings) -> Checked:
         _, clearance = clear_handout(session, *self.entry.files(self.folder))
-        _check_model(settings, clearance)
+        check_model(settings, clearance)
         return _checked([self._handout().sha256, settings.model_dump(exclude=_NOT_ASKED)], clearance, settings)
 
     def run(self, session: Session, out: Path, model_source: ModelSource) -> None:
@@ -135,16 +135,21 @@ class WriteOrder(Order):
 
 
 @dataclass(frozen=True)
-class WrittenOrder(QuestionOrder):
-    """A question whose script has come back from the model's side."""
-
-    scripts: Scripts
+class WrittenOrderBase(QuestionOrder, ABC):
+    """A question that has its script already, placeholders and all."""
 
     asks_model = False
 
     def check(self, session: Session, settings: Settings) -> Checked:
         facts, clearance = self.check_without_model(session)
         return _checked([facts, "written", settings.system_prompt], clearance, settings)
+
+
+@dataclass(frozen=True)
+class WrittenOrder(WrittenOrderBase):
+    """A question whose script has come back from the model's side."""
+
+    scripts: Scripts
 
     def run(self, session: Session, out: Path, model_source: ModelSource) -> None:
         run_written(session, self.job, self.scripts.written, out)
@@ -154,7 +159,7 @@ class WrittenOrder(QuestionOrder):
         return super().is_answered_by(earlier, checked) and entry is not None and entry.sha256 == earlier.written_sha256
 
 
-def _check_model(settings: Settings, clearance: Clearance) -> None:
+def check_model(settings: Settings, clearance: Clearance) -> None:
     name, endpoint = chosen_model(settings)
     clearance.check_model(endpoint, name, leaves_endpoint=is_ollama_cloud(name))
 

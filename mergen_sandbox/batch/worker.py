@@ -2,6 +2,7 @@
 
 from mergen_sandbox.analysis.exchange import Exchange
 from mergen_sandbox.analysis.models import ModelSource
+from mergen_sandbox.analysis.progress import Progress
 from mergen_sandbox.analysis.session import open_session
 from mergen_sandbox.analysis.workshop import Workshop
 from mergen_sandbox.batch.folder import BatchFolder
@@ -24,9 +25,10 @@ def work_on(
     workshop: Workshop,
     model_source: ModelSource,
     received: dict[str, dict[int, Exchange]],
+    progress: Progress | None = None,
 ) -> None:
     """`received` carries replies, by fingerprint, from one try to the next: a full disk cannot."""
-    with open_session(command, order.options, None, workshop) as session:
+    with open_session(command, order.options, progress, workshop) as session:
         # Again, since the files or the policy may have changed while the job waited.
         checked = order.check(session, session.settings)
         if is_finished(order, checked, folder.record(order.id)):

@@ -10,6 +10,7 @@ from mergen_sandbox.cli.disclose import preview_command, twin_command
 from mergen_sandbox.cli.evaluate import eval_command
 from mergen_sandbox.cli.image import image_group
 from mergen_sandbox.cli.policy import policy_group
+from mergen_sandbox.cli.service import serve_command, token_group, user_group
 from mergen_sandbox.cli.upkeep import doctor_command, prune_command
 from mergen_sandbox.errors import InputError
 
@@ -41,6 +42,9 @@ class _Main(click.Group):
         image_group,
         policy_group,
         audit_group,
+        serve_command,
+        user_group,
+        token_group,
         doctor_command,
         prune_command,
     ],

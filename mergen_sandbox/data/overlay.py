@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from mergen_sandbox.data.lexicon import gene_symbol, is_word
-from mergen_sandbox.data.mentions import QUOTES, Span, follows_subject_word, typed_identifiers
+from mergen_sandbox.data.mentions import QUOTES, Mention, Span, follows_subject_word, typed_identifiers
 from mergen_sandbox.data.profile.build import RealNames
 from mergen_sandbox.data.profile.people import ENSEMBL_GENE, looks_like_person
 from mergen_sandbox.data.profile.schema import Numbers, Profile
@@ -25,15 +25,22 @@ class Overlay:
     stand_ins: dict[tuple[int, int], list[str]] = field(default_factory=dict)
     swapped: dict[str, str] = field(default_factory=dict)  # real identifiers, by placeholder
     revealed: list[str] = field(default_factory=list)
+    code: str = ""  # with identifiers swapped
 
 
-def apply_question(question: str, profile: Profile, real: RealNames, *, reveal_labels: bool = True) -> Overlay:
-    """Without `reveal_labels`, typed labels are swapped for their placeholders too."""
+def apply_question(
+    question: str, profile: Profile, real: RealNames, *, reveal_labels: bool = True, code: str = ""
+) -> Overlay:
+    """Without `reveal_labels`, typed labels are swapped for their placeholders too.
+
+    `code` has its identifiers swapped along with the question's, but reveals nothing: real names were put into it.
+    """
     overlay = Overlay(question, profile.model_copy(deep=True))
     text = _Text(question)
     identifiers = list(typed_identifiers(question, real))
     file_spans = _name_files(text, overlay.profile, real, [span for span, _, _ in identifiers])
     typed = [(span, key, value) for span, key, value in identifiers if text.claim(span)]
+    in_code = _identifiers_in_code(code, real)
     label_spans = _find_labels(text, overlay, real, reveal=reveal_labels)
     column_spans = _find_columns(text, overlay.profile, real)
 
@@ -43,7 +50,7 @@ def apply_question(question: str, profile: Profile, real: RealNames, *, reveal_l
         (span, names.stems[rank] if owner is None else names.labels[owner][rank]) for span, owner, rank in label_spans
     ]
     chosen: dict[tuple[int, str], str] = {}
-    for key, value in sorted({(key, value) for _, key, value in typed}, key=_in_order):
+    for key, value in sorted({(key, value) for _, key, value in (*typed, *in_code)}, key=_in_order):
         group = real.keys[key].groups[value]
         chosen[key, value] = stand_in(profile.keys[key].groups[group].pattern, names.stems, len(chosen))
         overlay.stand_ins.setdefault((key, group), []).append(chosen[key, value])
@@ -51,10 +58,27 @@ def apply_question(question: str, profile: Profile, real: RealNames, *, reveal_l
     swaps += [(span, chosen[key, value]) for span, key, value in typed]
     for (start, end), placeholder in sorted(swaps, reverse=True):
         overlay.question = overlay.question[:start] + placeholder + overlay.question[end:]
+    overlay.code = code
+    for (start, end), key, value in sorted(in_code, reverse=True):
+        overlay.code = overlay.code[:start] + chosen[key, value] + overlay.code[end:]
     if reveal_labels:
         _reveal_levels(overlay, real)
     overlay.genes = _typed_genes(overlay.question, real)
     return overlay
+
+
+def _identifiers_in_code(code: str, real: RealNames) -> list[Mention]:
+    """Code lists numeric identifiers with no word to introduce them."""
+    if not code.strip("\0"):
+        return []
+    numbers = [
+        (number.span(), index, number[0])
+        for number in re.finditer(r"(?<![\w.])\d{3,}(?![\d.])|(?<=\0)\d+(?![^\0])", code)
+        for index, key in enumerate(real.keys)
+        if number[0] in key.groups and not key.is_genes
+    ]
+    text = _Text(code)
+    return [mention for mention in (*typed_identifiers(code, real), *numbers) if text.claim(mention[0])]
 
 
 def _in_order(typed: tuple[int, str]) -> tuple[object, ...]:

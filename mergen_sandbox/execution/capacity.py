@@ -9,6 +9,9 @@ from dataclasses import dataclass
 from mergen_sandbox.cancellation import Cancellation
 from mergen_sandbox.policy.limits import Limits
 
+# The rest is for the controller, the engine and the system.
+_SHARE_OF_MEMORY = 0.9
+
 
 @dataclass(eq=False)
 class _Claim:
@@ -25,6 +28,10 @@ class Capacity:
         self._claims: list[_Claim] = []
         self._queue: deque[_Claim] = deque()
         self._changed = threading.Condition()
+
+    @classmethod
+    def of_host(cls, cores: int, memory: int) -> "Capacity":
+        return cls(cores, int(memory * _SHARE_OF_MEMORY))
 
     def room_for(self, limits: Limits) -> int:
         return max(1, int(min(self.cpus / limits.cpus + 1e-9, self.memory / limits.memory)))

@@ -69,6 +69,17 @@ def task(question: str, files: Sequence[str]) -> str:
     )
 
 
+def follow_up(question: str, earlier_questions: Sequence[str], script: str) -> str:
+    parts = [question]
+    if earlier_questions:
+        parts.append("\n".join(["It follows these earlier requests:", *(f"- {each}" for each in earlier_questions)]))
+    if script:
+        parts.append(
+            f"Build on this script, and reply with a whole one that runs by itself:\n```r\n{script.strip()}\n```"
+        )
+    return "\n\n".join(parts)
+
+
 def twin_notice(*, is_shrunk: bool) -> str:
     return (
         "These files are synthetic, with the layout and the flaws of confidential ones"

@@ -10,11 +10,12 @@ from mergen_sandbox.policy.classes import Clearance, strictest_class
 from mergen_sandbox.policy.limits import show_limit
 from mergen_sandbox.policy.loading import Layer, read_policy, read_site_policy
 from mergen_sandbox.policy.matching import matches
-from mergen_sandbox.policy.schema import LimitRules
+from mergen_sandbox.policy.schema import DataSet, LimitRules, ServiceRules
 from mergen_sandbox.policy.tightening import Rule, tighten
 from mergen_sandbox.resources import shipped
 
-_BY_CLASS = {"format_version", "data", "classes"}
+_FOR_THE_SERVICE = {"service", "datasets"}
+_BY_CLASS = {"format_version", "data", "classes", *_FOR_THE_SERVICE}
 _STANDARD = "the standard policy"
 
 
@@ -24,6 +25,8 @@ class Policy:
     classes_from: Layer
     tightened_by: Layer | None
     sha256: str
+    service: ServiceRules
+    datasets: Mapping[str, DataSet]
 
     def value(self, name: str) -> Any:
         return self.rules[name].value
@@ -88,7 +91,10 @@ def combine(base: Layer | None, extra: Layer | None) -> Policy:
     if base and not base.content.classes and "unclassified" in base.content.data.model_fields_set:
         raise Rule("data.unclassified", None, base.origin).refuse("There is no class, so every path is refused.")
     digest = hashlib.sha256(" ".join(layer.sha256 for layer in (standard, base, extra) if layer).encode())
-    return Policy(rules, base if base and base.content.classes else standard, extra, digest.hexdigest())
+    if extra and (stated := sorted(extra.content.model_fields_set & _FOR_THE_SERVICE)):
+        raise Rule(stated[0], None, extra.origin).refuse("Only the site's own policy may set up the service.")
+    classes_from, content = base if base and base.content.classes else standard, (base or standard).content
+    return Policy(rules, classes_from, extra, digest.hexdigest(), content.service, content.datasets)
 
 
 def _stated(layer: Layer) -> dict[str, Any]:

@@ -1,18 +1,20 @@
 """The content of a policy file. Raise the format version, with a migration, when old files would no longer load."""
 
+import ipaddress
+import re
 from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Generic, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from mergen_sandbox.policy.limits import Limits, Size, show_limit
+from mergen_sandbox.policy.limits import GIB, Limits, Size, show_limit
 from mergen_sandbox.policy.matching import endpoint_is_listed, matches, parse_endpoint
 
 REFUSE = "refuse"
 # With a higher rank, these may only fall, and those may only rise.
 PERMISSIONS = ("allow_proxy", "allow_public", "allow_reference", "allow_share", "allow_typed_labels", "real_retries")
-DEMANDS = ("min_group", "require_approved_profile")
+DEMANDS = ("min_group", "require_approved_profile", "require_review")
 
 Number = TypeVar("Number", int, float)
 
@@ -115,6 +117,7 @@ class DataClass(Section):
     real_retries: int = Field(0, ge=0, le=10, description="Retries after a failure on the real data.")
     approved_profiles: AbsolutePath | None = Field(None, description="The folder of stewards' profiles.")
     require_approved_profile: bool = Field(False, description="Runs need a --profile from that folder.")
+    require_review: bool = Field(False, description="The service holds results until a reviewer releases them.")
 
     @model_validator(mode="after")
     def _has_a_folder(self) -> Self:
@@ -122,7 +125,48 @@ class DataClass(Section):
             raise ValueError("require_approved_profile needs approved_profiles")
         if self.require_approved_profile and self.allow_public:
             raise ValueError("allow_public would be a way round require_approved_profile")
+        if self.require_review and (self.allow_public or self.allow_share or self.real_retries):
+            raise ValueError("allow_public, allow_share and real_retries would each be a way round require_review")
         return self
+
+
+def _origin(url: str) -> str:
+    if not re.fullmatch(r"https?://[A-Za-z0-9.-]+(:\d+)?/?", url):
+        raise ValueError("write a scheme and a host with no path, such as https://analysis.example.org")
+    return url.rstrip("/").lower()
+
+
+def _network(text: str) -> str:
+    return str(ipaddress.ip_network(text))
+
+
+class ServiceRules(Section):
+    public_url: Annotated[str, AfterValidator(_origin)] | None = Field(None, description="Where users reach it.")
+    trusted_proxies: list[Annotated[str, AfterValidator(_network)]] = Field([], description="Addresses or networks.")
+    identity_header: str | None = Field(None, description="The header in which a trusted proxy names the user.")
+    groups_header: str | None = Field(None, description="The same for their groups, separated by commas.")
+    queue: int = Field(1000, ge=1, description="Runs that may be waiting or under way.")
+    queue_per_user: int = Field(20, ge=1, description="The same for one user.")
+    runs_per_day: int = Field(500, ge=1, description="Runs of one user within 24 hours.")
+    upload_quota: Size = Field(2 * GIB, ge=0, description="The size of one user's uploads. With 0 there are none.")
+
+    @model_validator(mode="after")
+    def _has_a_proxy(self) -> Self:
+        if (self.identity_header or self.groups_header) and not (self.identity_header and self.trusted_proxies):
+            raise ValueError("single sign-on needs both identity_header and trusted_proxies")
+        return self
+
+
+class DataSet(Section):
+    paths: list[AbsolutePath] = Field(min_length=1, description="Its files and folders.")
+    description: str = ""
+    users: list[str] = Field([], description='Who may use it through the service, or "*" for all.')
+    groups: list[str] = []
+    public: bool = Field(False, description="The model sees it as it is. Its class must allow that.")
+    profile: AbsolutePath | None = Field(None, description="A steward's profile of it.")
+
+
+Name = Annotated[str, Field(pattern=r"^[\w-]+$")]
 
 
 class PolicyFile(Section):
@@ -135,7 +179,9 @@ class PolicyFile(Section):
     retention: RetentionRules = RetentionRules()
     audit: AuditRules = AuditRules()
     data: DataRules = DataRules()
-    classes: dict[Annotated[str, Field(pattern=r"^[\w-]+$")], DataClass] = {}
+    classes: dict[Name, DataClass] = {}
+    service: ServiceRules = ServiceRules()
+    datasets: dict[Name, DataSet] = {}
 
     @model_validator(mode="after")
     def _classes_are_ordered(self) -> Self:

@@ -102,7 +102,7 @@ def search(
         entries = _entries(folder, lambda _: None)
         runs = {entry.get("run") for entry in entries if wanted & {entry.get("path_sha256"), entry.get("sha256")}}
     for entry in _entries(folder, on_problem):
-        is_by_user = user is None or user in (entry.get("user"), str(entry.get("uid")))
+        is_by_user = user is None or user in (entry.get("user"), entry.get("for_user"), str(entry.get("uid")))
         if is_by_user and run in (None, entry.get("run")) and (runs is None or entry.get("run") in runs):
             yield entry
 

@@ -30,47 +30,56 @@ _PREVIEWED_FILES, _PREVIEW_ROWS, _PREVIEW_COLUMNS = 20, 10, 10
 
 
 @dataclass(frozen=True)
-class _Preview:
+class Preview:
     rows: list[list[str]]
     is_partial: bool
 
 
-class _Embedder:
+class Embedder:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._room = _IMAGE_BUDGET
         self._tables_left = _PREVIEWED_FILES
 
     def image(self, path: str) -> str | None:
-        """Judged by content, so that an SVG or HTML file with a picture's name stays out of the page."""
-        with (self._folder / path).open("rb") as file:
-            start = file.read(8)
-            kind = next((kind for magic, kind in _IMAGE_TYPES.items() if start.startswith(magic)), None)
-            if not kind or (self._folder / path).stat().st_size > self._room:
-                return None
-            content = start + file.read()
-        self._room -= len(content)
-        return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+        file = self._folder / path
+        kind = picture_type(file)
+        if not kind or file.stat().st_size > self._room:
+            return None
+        self._room -= file.stat().st_size
+        return f"data:{kind};base64,{base64.b64encode(file.read_bytes()).decode()}"
 
-    def table(self, path: str) -> _Preview | None:
-        delimiter = {".csv": ",", ".tsv": "\t"}.get(Path(path).suffix.lower())
-        if not delimiter or not self._tables_left:
-            return None
-        self._tables_left -= 1
-        with (self._folder / path).open(encoding="utf-8", errors="replace", newline="") as file:
-            lines = file.read(1 << 20).splitlines(keepends=True)
-        try:
-            rows = list(islice(csv.reader(lines, delimiter=delimiter), _PREVIEW_ROWS + 2))
-        except csv.Error:
-            return None
-        if len(rows) > 1 and len(rows[0]) == len(rows[1]) - 1:
-            rows[0].insert(0, "")
-        shown = [row[:_PREVIEW_COLUMNS] for row in rows[: _PREVIEW_ROWS + 1]]
-        return _Preview(shown, shown != rows) if rows else None
+    def table(self, path: str) -> Preview | None:
+        preview = preview_table(self._folder / path) if self._tables_left else None
+        self._tables_left -= bool(preview)
+        return preview
+
+
+def picture_type(file: Path) -> str | None:
+    """Judged by content, so that an SVG or HTML file with a picture's name stays out of the page."""
+    with file.open("rb") as content:
+        start = content.read(8)
+    return next((f"image/{kind}" for magic, kind in _IMAGE_TYPES.items() if start.startswith(magic)), None)
+
+
+def preview_table(path: Path) -> Preview | None:
+    delimiter = {".csv": ",", ".tsv": "\t"}.get(path.suffix.lower())
+    if not delimiter:
+        return None
+    with path.open(encoding="utf-8", errors="replace", newline="") as file:
+        lines = file.read(1 << 20).splitlines(keepends=True)
+    try:
+        rows = list(islice(csv.reader(lines, delimiter=delimiter), _PREVIEW_ROWS + 2))
+    except csv.Error:
+        return None
+    if len(rows) > 1 and len(rows[0]) == len(rows[1]) - 1:
+        rows[0].insert(0, "")
+    shown = [row[:_PREVIEW_COLUMNS] for row in rows[: _PREVIEW_ROWS + 1]]
+    return Preview(shown, shown != rows) if rows else None
 
 
 def write_report(folder: RunFolder, record: RunRecord) -> None:
-    page = render_page("report.html", run=record, folder=folder, embed=_Embedder(folder.path), labels=OUTCOME_LABELS)
+    page = render_page("report.html", run=record, folder=folder, embed=Embedder(folder.path), labels=OUTCOME_LABELS)
     folder.write("report.html", page)
 
 

@@ -1,0 +1,65 @@
+"""Makes an earlier script fit to show to the model again, under the placeholders of the run at hand."""
+
+import re
+from collections.abc import Callable, Collection, Mapping
+
+from mergen_sandbox.llm.rcode import Token, quote_name, quote_string, string_value, tokenise
+
+# Shorter texts, such as the label A, are also parts of ordinary words.
+_SHORTEST_INSIDE_A_WORD = 4
+
+
+def rename(script: str, changes: Mapping[str, str]) -> str:
+    """For placeholders, which are spelt exactly."""
+    patterns = {old: rf"(?<!\d){re.escape(old)}(?!\d)" for old in changes}
+    return _substitute(script, patterns, changes.__getitem__)
+
+
+def conceal(script: str, placeholders: Mapping[str, str], kept: Collection[str]) -> str:
+    """For real texts, however code spells them. `placeholders` are by real text, and `kept` are there already."""
+    searchable = f"{script} {_unescaped(script)}".lower()
+    changes = {real: new for real, new in placeholders.items() if real != new and _may_hold(searchable, real)}
+    folded = {_fold(real): new for real, new in changes.items()}
+    patterns = {real: _any_spelling(real) for real in changes}
+    # A placeholder or a visible label can have a short withheld text inside it.
+    for text in (each for each in (*kept, *placeholders.values()) if each and each in script and each not in changes):
+        changes[text], patterns[text] = text, rf"(?<![^\W_]){re.escape(text)}(?![^\W_])"
+    return _substitute(script, patterns, lambda found: changes.get(found) or folded[_fold(found)])
+
+
+def _substitute(script: str, patterns: Mapping[str, str], replacement: Callable[[str], str]) -> str:
+    search = re.compile("|".join(patterns[text] for text in sorted(patterns, key=len, reverse=True)) or "(?!)")
+
+    def change(token: Token, following: str) -> str:
+        if token.kind in ("space", "other") or (token.kind == "name" and following == "("):
+            return token.text
+        text = string_value(token) if token.kind in ("string", "raw", "backtick") else token.text
+        changed = search.sub(lambda found: replacement(found[0]), text)
+        if changed == text or token.kind == "comment":
+            return token.text if changed == text else " ".join(changed.splitlines())
+        if token.kind in ("string", "raw"):
+            return quote_string(changed, line_breaks=token.text.count("\n"))
+        return changed if changed.rstrip("L").isdigit() else quote_name(changed)
+
+    tokens = list(tokenise(script))
+    return "".join(map(change, tokens, [*(token.text for token in tokens[1:]), ""]))
+
+
+def _unescaped(script: str) -> str:
+    return " ".join(string_value(token) for token in tokenise(script) if token.kind in ("string", "backtick"))
+
+
+def _may_hold(searchable: str, real: str) -> bool:
+    return bool(real.strip()) and all(word in searchable for word in re.findall(r"[^\W_]+", real.lower()))
+
+
+def _any_spelling(real: str) -> str:
+    """Also as a regular expression or a format writes it, and in any letter case."""
+    spelt = "".join(char if char.isalnum() else rf"[\\%]?{re.escape(char)}" for char in real)
+    if len(real) >= _SHORTEST_INSIDE_A_WORD:
+        return rf"(?:{spelt}|(?<![^\W_])(?ai:{spelt})(?![^\W_]))"
+    return rf"(?<![^\W_]){spelt}(?![^\W_])"
+
+
+def _fold(text: str) -> str:
+    return re.sub(r"[\\%]", "", text).lower()

@@ -1,0 +1,1 @@
+"""The HTTP API and chat page, for users who have neither the engine nor the files."""

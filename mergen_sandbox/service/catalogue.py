@@ -1,0 +1,109 @@
+"""The data that a user may choose: data sets that the policy grants, and their own uploads."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from mergen_sandbox.analysis.job import Job
+from mergen_sandbox.data.reader import known_extension
+from mergen_sandbox.policy.classes import CLASS_MARKER, marker_text
+from mergen_sandbox.records.folder import write_atomically
+from mergen_sandbox.service.accounts import User
+from mergen_sandbox.service.site import RefusalError, Site, not_found
+from mergen_sandbox.text import format_size, neutralise
+
+# No data set's name has a dot.
+_UPLOAD_PREFIX = "upload."
+_MOST_UPLOADS = 1000
+
+
+@dataclass(frozen=True)
+class Choice:
+    id: str
+    name: str
+    description: str
+    paths: list[Path]
+    is_upload: bool = False
+    public: bool = False
+    profile: Path | None = None
+
+
+def choices_of(site: Site, user: User) -> dict[str, Choice]:
+    granted = [
+        Choice(
+            *(name, name, each.description, list(map(Path, each.paths))),
+            public=each.public,
+            profile=Path(each.profile) if each.profile else None,
+        )
+        for name, each in site.policy().datasets.items()
+        if {"*", user.name.lower()} & set(map(str.lower, each.users)) or set(user.groups) & set(each.groups)
+    ]
+    uploads = [
+        Choice(row["id"], row["name"], format_size(row["size"]), [site.uploads / row["id"] / row["name"]], True)
+        for row in site.database.all("SELECT * FROM uploads WHERE owner = ? AND is_whole ORDER BY name", user.name)
+    ]
+    return {choice.id: choice for choice in (*granted, *uploads)}
+
+
+def job_on(site: Site, user: User, ids: Sequence[str]) -> Job:
+    """A public data set beside others is a reference, if their class allows one."""
+    available = choices_of(site, user)
+    if any(each not in available for each in ids):
+        raise not_found("data set or upload among yours")
+    chosen = [available[each] for each in dict.fromkeys(ids)]
+    if any(choice.is_upload for choice in chosen):
+        _mark_uploads(site)
+    public = [path for choice in chosen if choice.public for path in choice.paths]
+    private = [path for choice in chosen if not choice.public for path in choice.paths]
+    profile = next((choice.profile for choice in chosen if choice.profile), None)
+    if not private:
+        return Job(data=public, public=True)
+    if public and site.policy().clearance(private).values.allow_reference:
+        return Job(data=private, references=public, profile=profile)
+    return Job(data=[*private, *public], profile=profile)
+
+
+def _mark_uploads(site: Site) -> None:
+    """A marker that names no class stands for the strictest. Only listing this very folder in a class lifts it."""
+    classes = site.policy().classes_from.content.classes.values()
+    marker = site.uploads / CLASS_MARKER
+    if any(os.path.realpath(path) == str(site.uploads) for each in classes for path in each.paths):
+        marker.unlink(missing_ok=True)
+    elif not marker.exists():
+        write_atomically(marker, marker_text([]))
+
+
+def used_space(site: Site, user: User) -> int:
+    return site.database.count("SELECT sum(size) FROM uploads WHERE owner = ?", user.name)
+
+
+def reserve_upload(site: Site, user: User, name: str, size: int) -> tuple[str, Path]:
+    """Its size counts from now on, so that uploads at the same time cannot overstep the quota together."""
+    if neutralise(name) != name or set(name) & set("/\\\n\t") or name[0] == "." or len(name.encode()) > 200:
+        raise RefusalError(422, "Give the file a plain name of up to 200 bytes, with no folder.")
+    if not known_extension(name):
+        raise RefusalError(422, "Only tables can be used: CSV, TSV, text, BED, Excel or RDS.")
+    quota = site.policy().service.upload_quota
+    if size > quota:
+        raise RefusalError(413, f"The file is larger than your whole quota of {format_size(quota)}.")
+    upload_id = _UPLOAD_PREFIX + secrets.token_hex(8)
+    with site.database.transaction():
+        count = site.database.count("SELECT count(*) FROM uploads WHERE owner = ?", user.name)
+        if used_space(site, user) + size > quota or count >= _MOST_UPLOADS:
+            limits = f"{format_size(quota)} or {_MOST_UPLOADS:,} files"
+            raise RefusalError(429, f"That would overstep your quota of {limits}. Delete an upload first.", 3600)
+        site.database.run("INSERT INTO uploads VALUES (?, ?, ?, ?, 0)", upload_id, user.name, name, size)
+    return upload_id, site.uploads / upload_id / name
+
+
+def remove_upload(site: Site, upload_id: str) -> None:
+    shutil.rmtree(site.uploads / upload_id, ignore_errors=True)
+    site.database.run("DELETE FROM uploads WHERE id = ?", upload_id)
+
+
+def remove_broken_uploads(site: Site) -> None:
+    for row in site.database.all("SELECT id FROM uploads WHERE NOT is_whole"):
+        remove_upload(site, row["id"])

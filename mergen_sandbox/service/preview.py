@@ -1,0 +1,79 @@
+"""Shows a user their data's columns beside what the model would be told. Nothing is sent."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from mergen_sandbox.analysis.controller import first_request
+from mergen_sandbox.analysis.session import open_session
+from mergen_sandbox.analysis.stages import hand_out
+from mergen_sandbox.analysis.stand_in import StandIn
+from mergen_sandbox.analysis.workshop import Workshop
+from mergen_sandbox.data.profile.schema import Column, Labels, Profile, place_of
+from mergen_sandbox.errors import InputError
+from mergen_sandbox.service.accounts import User
+from mergen_sandbox.service.orders import job_for, options_for
+from mergen_sandbox.service.runs import resolve
+from mergen_sandbox.service.schemas import ColumnView, Preview, Question, TableView
+from mergen_sandbox.service.site import Site
+from mergen_sandbox.service.views import for_the_page
+from mergen_sandbox.text import some_of
+
+_NO_QUESTION_YET = "(Your question goes here.)"
+_SEEN = {
+    "numbers": "a coarse scale",
+    "identifiers": "only their pattern",
+    "dates": "only their format",
+    "text": "nothing",
+    "empty": "nothing",
+}
+
+
+def preview_of(site: Site, user: User, asked: Question, workshop: Workshop) -> Preview:
+    question = (asked.question or "").strip() or _NO_QUESTION_YET
+    stored = resolve(site, user, asked.model_copy(update={"question": question}))
+    job, options = job_for(site, user, stored), options_for(site, stored.asked)
+    with open_session("preview", options, None, replace(workshop, for_user=user.name)) as session:
+        messages = first_request(session, job)
+        rules = session.policy.clearance([*job.data, *job.references]).values
+        tables, withheld = [], ["This data is public: the model may see real rows and real errors."]
+        # A public file need not be a table.
+        with suppress(*[InputError] * job.public):
+            stand_in, _, admission = hand_out(session, replace(job, public=False))
+            rules = admission.clearance.values
+            tables = _tables(stand_in, is_public=job.public, with_real_names=not rules.require_review)
+            withheld = withheld if job.public else [] if rules.require_review else for_the_page(stand_in.withheld)
+    return Preview(
+        tables=tables,
+        withheld=withheld,
+        messages=[{"role": message["role"], "content": message["content"]} for message in messages],
+        may_share=rules.allow_share and not job.public and not job.profile,
+        needs_review=rules.require_review,
+    )
+
+
+def _tables(stand_in: StandIn, *, is_public: bool, with_real_names: bool) -> list[TableView]:
+    profile, real, tables = stand_in.handout.profile, stand_in.real, []
+    for file_index, file in enumerate(profile.files):
+        for table_index, table in enumerate(file.tables):
+            names = (real.files[file_index], real.sheets[file_index][table_index])
+            title = ", ".join(filter(None, names if with_real_names else (file.name, table.sheet)))
+            columns = []
+            for index, column in enumerate(table.columns):
+                own = real.columns.get(place_of(file_index, table_index, index)) if with_real_names else column.name
+                name = f"{column.count:,} sample columns" if column.matrix_names else own or f"column {index + 1}"
+                seen = "real values" if is_public else _seen(column, profile)
+                columns.append(ColumnView(name=name, kind=column.content.type, model_sees=seen))
+            tables.append(TableView(name=title, rows=table.rows, columns=columns))
+    return tables
+
+
+def _seen(column: Column, profile: Profile) -> str:
+    if column.name in profile.shared:
+        return "its values, which you shared"
+    if isinstance(column.content, Labels):
+        labels = profile.label_sets[column.content.label_set].labels
+        shown = [label.text for label in labels if label.text is not None]
+        seen = ", and ".join(filter(None, [some_of(shown), "placeholders" * (len(shown) < len(labels))]))
+    else:
+        seen = _SEEN[column.content.type]
+    return seen if column.name is not None else f"{seen}; not the name{'s' * (column.count > 1)}"

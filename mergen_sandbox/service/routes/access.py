@@ -1,0 +1,78 @@
+"""Signing in and out, and who is who."""
+
+from dataclasses import asdict
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
+
+from mergen_sandbox.llm.prompts import DEFAULT_STRATEGY, STRATEGIES
+from mergen_sandbox.service import accounts
+from mergen_sandbox.service.catalogue import used_space
+from mergen_sandbox.service.guard import COOKIE, SIGN_IN_PAGE
+from mergen_sandbox.service.routes.common import Admin, Caller, TheSite
+from mergen_sandbox.service.schemas import Me, UserView
+from mergen_sandbox.service.site import RefusalError
+
+router = APIRouter(tags=["Access"])
+
+
+@router.get("/health")
+def health(site: TheSite, request: Request) -> dict[str, str]:
+    """Needs no sign-in. 503 if the database or the worker is away."""
+    site.database.one("SELECT 1 FROM users")
+    if not request.app.state.is_working():
+        raise RefusalError(503, "The worker is starting again.", 5)
+    return {"status": "ok"}
+
+
+@router.get("/sign-in", response_class=Response, include_in_schema=False)
+def sign_in(site: TheSite, request: Request, code: str = "") -> Response:
+    user, current = accounts.holder_of(site, code, "link"), request.state.user
+    # Someone else's link must not quietly take over a browser, and with it the next upload.
+    if user and current and current.name != user.name:
+        raise RefusalError(409, f"You are signed in as {current.name}. Sign out before you use this link.")
+    if not (user and accounts.use_up(site, code)):
+        return RedirectResponse("/", 303) if current else HTMLResponse(SIGN_IN_PAGE, 401)
+    response = RedirectResponse("/", 303)
+    response.set_cookie(
+        COOKIE,
+        accounts.issue(site, user.name, "session", accounts.SESSION_DAYS),
+        max_age=accounts.SESSION_DAYS * accounts.DAY,
+        httponly=True,
+        # Strict would drop it on the way here from a link in a mail.
+        samesite="lax",
+        secure=(site.policy().service.public_url or "").startswith("https:"),
+    )
+    return response
+
+
+@router.post("/api/v1/sign-out", status_code=204)
+def sign_out(site: TheSite, _: Caller, request: Request, response: Response) -> None:
+    """Ends this browser's session."""
+    accounts.use_up(site, request.cookies.get(COOKIE, ""))
+    response.delete_cookie(COOKIE)
+
+
+@router.get("/api/v1/me")
+def me(site: TheSite, user: Caller) -> Me:
+    """Who you are, and what you can choose from."""
+    return Me(
+        name=user.name,
+        role=user.role,
+        models=list(site.models),
+        strategies=list(dict.fromkeys([DEFAULT_STRATEGY, *STRATEGIES])),
+        most_attempts=site.policy().value("limits.attempts.max"),
+        upload_quota=site.policy().service.upload_quota,
+        upload_used=used_space(site, user),
+    )
+
+
+@router.get("/api/v1/users")
+def list_users(site: TheSite, _: Admin) -> list[UserView]:
+    """For admins: every user, and how many runs each has under way."""
+    query = "SELECT owner, state, count(*) FROM runs WHERE state IN ('queued', 'running') GROUP BY owner, state"
+    counts = {(owner, state): count for owner, state, count in site.database.all(query)}
+    return [
+        UserView(**asdict(user), **{state: counts.get((user.name, state), 0) for state in ("queued", "running")})
+        for user in accounts.all_users(site)
+    ]

@@ -1,0 +1,74 @@
+"""Chats: runs on one choice of data, each building on the last."""
+
+import json
+import re
+import secrets
+import sqlite3
+import time
+from datetime import UTC, datetime
+
+from fastapi import APIRouter, Response
+
+from mergen_sandbox.service import runs
+from mergen_sandbox.service.catalogue import job_on
+from mergen_sandbox.service.exports import Format, export
+from mergen_sandbox.service.routes.common import Caller, TheSite
+from mergen_sandbox.service.schemas import ChatSummary, ChatView, NewChat, Renaming
+from mergen_sandbox.service.site import RefusalError
+from mergen_sandbox.service.views import view_of
+
+router = APIRouter(prefix="/api/v1/chats", tags=["Chats"])
+
+_MOST_CHATS = 2000
+
+
+def _summary(chat: sqlite3.Row) -> ChatSummary:
+    updated = datetime.fromtimestamp(chat["updated"], UTC)
+    return ChatSummary(id=chat["id"], title=chat["title"], data=json.loads(chat["data"]), updated=updated)
+
+
+@router.get("")
+def list_chats(site: TheSite, user: Caller) -> list[ChatSummary]:
+    """Your chats, latest first."""
+    return list(
+        map(_summary, site.database.all("SELECT * FROM chats WHERE owner = ? ORDER BY updated DESC", user.name))
+    )
+
+
+@router.post("", status_code=201)
+def start_chat(site: TheSite, user: Caller, chat: NewChat) -> ChatSummary:
+    """Pass its ID as `chat` when you submit a run."""
+    job_on(site, user, chat.data)
+    if site.database.count("SELECT count(*) FROM chats WHERE owner = ?", user.name) >= _MOST_CHATS:
+        raise RefusalError(429, f"You have {_MOST_CHATS:,} chats. Delete some first.", 3600)
+    row = secrets.token_hex(10), user.name, chat.title, json.dumps(chat.data), time.time()
+    site.database.run("INSERT INTO chats VALUES (?, ?, ?, ?, ?)", *row)
+    return _summary(runs.own_chat(site, user, row[0]))
+
+
+@router.get("/{chat_id}")
+def get_chat(site: TheSite, user: Caller, chat_id: str) -> ChatView:
+    """With its runs, oldest first."""
+    summary = _summary(runs.own_chat(site, user, chat_id))
+    return ChatView(**dict(summary), runs=[view_of(site, run) for run in runs.runs_of_chat(site, chat_id)])
+
+
+@router.patch("/{chat_id}")
+def rename_chat(site: TheSite, user: Caller, chat_id: str, renaming: Renaming) -> ChatSummary:
+    site.database.run("UPDATE chats SET title = ? WHERE id = ? AND owner = ?", renaming.title, chat_id, user.name)
+    return _summary(runs.own_chat(site, user, chat_id))
+
+
+@router.delete("/{chat_id}", status_code=204)
+def delete_chat(site: TheSite, user: Caller, chat_id: str) -> None:
+    """Deletes its questions and results. The record of what the model was sent stays."""
+    runs.delete_chat(site, user, chat_id)
+
+
+@router.get("/{chat_id}/export", response_class=Response)
+def export_chat(site: TheSite, user: Caller, chat_id: str, format: Format = "html") -> Response:
+    """A download."""
+    chat = get_chat(site, user, chat_id)
+    name = "-".join(re.findall("[A-Za-z0-9]+", chat.title))[:60] or "chat"
+    headers = {"Content-Disposition": f'attachment; filename="{name}.{format}"'}
+    return Response(export(site, chat, format), media_type="application/octet-stream", headers=headers)

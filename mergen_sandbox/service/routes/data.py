@@ -1,0 +1,77 @@
+"""Choosing, uploading and previewing data."""
+
+import os
+from typing import Annotated
+
+from anyio import to_thread
+from fastapi import APIRouter, Query, Request
+from fastapi.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect
+
+from mergen_sandbox.records.schema import describe_file
+from mergen_sandbox.service import catalogue
+from mergen_sandbox.service.guard import UPLOADS
+from mergen_sandbox.service.preview import preview_of
+from mergen_sandbox.service.routes.common import Caller, TheSite
+from mergen_sandbox.service.schemas import DataView, Preview, Question
+from mergen_sandbox.service.site import RefusalError, not_found
+
+router = APIRouter(tags=["Data"])
+
+_FILE_AS_BODY = {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
+
+
+def _view(choice: catalogue.Choice) -> DataView:
+    return DataView.model_validate(choice, from_attributes=True)
+
+
+@router.get("/api/v1/data")
+def list_data(site: TheSite, user: Caller) -> list[DataView]:
+    """The data sets that are granted to you, and your uploads."""
+    return list(map(_view, catalogue.choices_of(site, user).values()))
+
+
+@router.post("/api/v1/preview")
+async def preview(site: TheSite, user: Caller, asked: Question, request: Request) -> Preview:
+    """The data's columns, and the exact first request for this question. Nothing is sent."""
+    state = request.app.state
+    return await to_thread.run_sync(preview_of, site, user, asked, state.workshop, limiter=state.previews)
+
+
+@router.post(UPLOADS, status_code=201, openapi_extra={"requestBody": _FILE_AS_BODY})
+async def upload(
+    site: TheSite, user: Caller, name: Annotated[str, Query(min_length=1, max_length=200)], request: Request
+) -> DataView:
+    """The body is the file itself, with its Content-Length."""
+    if "content-length" not in request.headers or "transfer-encoding" in request.headers:
+        raise RefusalError(411, "Send the file with a Content-Length.")
+    size = int(request.headers["content-length"])
+    upload_id, path = await run_in_threadpool(catalogue.reserve_upload, site, user, name, size)
+
+    def keep() -> DataView:
+        site.audit(user.name, "uploaded", sha256=describe_file(path, "").sha256, size=size)
+        site.database.run("UPDATE uploads SET is_whole = 1 WHERE id = ?", upload_id)
+        return _view(catalogue.choices_of(site, user)[upload_id])
+
+    try:
+        path.parent.mkdir(parents=True)
+        with path.open("xb") as file:
+            async for chunk in request.stream():
+                await run_in_threadpool(file.write, chunk)
+            file.flush()
+            await run_in_threadpool(os.fsync, file.fileno())
+        return await run_in_threadpool(keep)
+    except BaseException as error:
+        catalogue.remove_upload(site, upload_id)
+        if isinstance(error, ClientDisconnect):
+            raise RefusalError(400, "The upload broke off.") from None
+        raise
+
+
+@router.delete(UPLOADS + "/{upload_id}", status_code=204)
+def delete_upload(site: TheSite, user: Caller, upload_id: str) -> None:
+    """Chats that use it keep their results, but can go no further."""
+    if not site.database.one("SELECT 1 FROM uploads WHERE id = ? AND owner = ? AND is_whole", upload_id, user.name):
+        raise not_found("upload")
+    site.audit(user.name, "upload_deleted")
+    catalogue.remove_upload(site, upload_id)

@@ -1,0 +1,74 @@
+"""For reviewers: held runs, and decisions about their items."""
+
+import sqlite3
+from datetime import UTC, datetime
+
+from fastapi import APIRouter, Response
+
+from mergen_sandbox.batch.folder import BatchFolder
+from mergen_sandbox.service import review
+from mergen_sandbox.service.orders import StoredOrder
+from mergen_sandbox.service.routes.common import Reviewer, TheSite, script_made
+from mergen_sandbox.service.schemas import Decision, ReviewSummary, ReviewView
+from mergen_sandbox.service.site import Site, not_found
+
+router = APIRouter(prefix="/api/v1/reviews", tags=["Reviews"])
+
+
+def _summary(run: sqlite3.Row) -> ReviewSummary:
+    order = StoredOrder.of(run)
+    return ReviewSummary(
+        id=run["id"],
+        author=run["owner"],
+        created=datetime.fromtimestamp(run["created"], UTC),
+        question=order.question,
+        data=order.asked.data,
+        reviewed=run["reviewed"],
+    )
+
+
+def _view(site: Site, run: sqlite3.Row) -> ReviewView:
+    folder = BatchFolder(site.work).run_folder(run["id"])
+    return ReviewView(**dict(_summary(run)), items=review.items_of(site, run["id"], folder))
+
+
+@router.get("")
+def list_reviews(site: TheSite, user: Reviewer) -> list[ReviewSummary]:
+    """Others' runs that wait for a decision, oldest first, and up to 200."""
+    waiting = site.database.all(
+        "SELECT * FROM runs WHERE state = 'finished' AND held AND NOT reviewed AND NOT deleted AND owner != ? "
+        "ORDER BY number",
+        user.name,
+    )
+    # Those whose results were pruned have nothing left to decide.
+    return [_summary(run) for run in waiting if review.has_items(BatchFolder(site.work).run_folder(run["id"]))][:200]
+
+
+@router.get("/{run_id}")
+def get_review(site: TheSite, user: Reviewer, run_id: str) -> ReviewView:
+    """Each item, with its flags and the start of its text."""
+    run = review.held_run(site, user, run_id)
+    site.audit(user.name, "review_opened", job=run_id)
+    return _view(site, run)
+
+
+@router.get("/{run_id}/items/{item_id}", response_class=Response)
+def get_item(site: TheSite, user: Reviewer, run_id: str, item_id: str) -> Response:
+    """The whole item."""
+    folder = BatchFolder(site.work).run_folder(review.held_run(site, user, run_id)["id"])
+    item = next((item for item in review.items_of(site, run_id, folder) if item.id == item_id), None)
+    if item is None:
+        raise not_found("item")
+    site.audit(user.name, "review_opened", job=run_id, item=item_id)
+    if text := review.own_texts(folder, folder.load_record()).get(item_id):
+        headers = {"Content-Disposition": f'attachment; filename="{item_id}.txt"'}
+        return Response(text, media_type="application/octet-stream", headers=headers)
+    return script_made(folder.path / item.name)
+
+
+@router.put("/{run_id}/items/{item_id}")
+def decide(site: TheSite, user: Reviewer, run_id: str, item_id: str, decision: Decision) -> ReviewView:
+    """Release an item to the run's author, or withhold it. A later decision replaces an earlier one."""
+    folder = BatchFolder(site.work).run_folder(review.held_run(site, user, run_id)["id"])
+    review.decide(site, user, run_id, folder, item_id, release=decision.release)
+    return _view(site, review.held_run(site, user, run_id))

@@ -1,0 +1,197 @@
+"""What goes into and comes out of the API."""
+
+from datetime import datetime
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+
+from mergen_sandbox.records.schema import TranscriptPart
+from mergen_sandbox.service.accounts import Role
+
+State = Literal["queued", "running", "finished", "stopped", "cancelled"]
+
+
+def _storable(text: str) -> str:
+    if "\0" in text or text.encode(errors="replace").decode() != text:
+        raise ValueError("it holds a character that is not text")
+    return text
+
+
+Text = Annotated[str, AfterValidator(_storable)]
+Name = Annotated[str, Field(min_length=1, max_length=200), AfterValidator(_storable)]
+
+
+class Request(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class Question(Request):
+    question: Text | None = Field(None, max_length=50_000)
+    data: list[Name] = Field([], max_length=50, description="IDs from /api/v1/data. A chat has its own.")
+    chat: Name | None = Field(None, description="The run joins this chat, and builds on its last script.")
+    model: Name | None = None
+    strategy: Name | None = None
+    instructions: Text | None = Field(None, max_length=10_000, description="Added to the question.")
+    attempts: int | None = Field(None, ge=1, le=1000, description="1 turns self-correction off.")
+    share: list[Name] = Field([], max_length=50, description="Columns whose values the model may see.")
+
+
+class Submission(Question):
+    script: Text | None = Field(None, max_length=200_000, description="R, in place of a question.")
+    edits: Name | None = Field(None, description="The run in this chat whose script this is an edit of.")
+
+    @model_validator(mode="after")
+    def _is_one_thing(self) -> Self:
+        if bool((self.question or "").strip()) == bool((self.script or "").strip()):
+            raise ValueError("give either a question or a script")
+        return self
+
+
+class NewChat(Request):
+    title: Name
+    data: list[Name] = Field(min_length=1, max_length=50)
+
+
+class Renaming(Request):
+    title: Name
+
+
+class Decision(Request):
+    release: bool
+
+
+class Problem(BaseModel):
+    detail: str
+
+
+class Me(BaseModel):
+    name: str
+    role: Role
+    models: list[str]
+    strategies: list[str]
+    most_attempts: int
+    upload_quota: int
+    upload_used: int
+
+
+class DataView(BaseModel):
+    id: str
+    name: str
+    description: str
+    is_upload: bool
+    public: bool
+
+
+class ColumnView(BaseModel):
+    name: str
+    kind: str
+    model_sees: str
+
+
+class TableView(BaseModel):
+    name: str
+    rows: int
+    columns: list[ColumnView]
+
+
+class Preview(BaseModel):
+    tables: list[TableView]
+    withheld: list[str]
+    messages: list[dict[str, str]] = Field(description="The exact first request.")
+    may_share: bool
+    needs_review: bool
+
+
+class FileView(BaseModel):
+    path: str
+    size: int
+    is_picture: bool
+    rows: list[list[str]] | None = Field(description="The start of a table.")
+
+
+class AttemptView(BaseModel):
+    number: int
+    outcome: str
+    error: str | None
+    warnings: list[str]
+    script: str | None
+
+
+class RunStatus(BaseModel):
+    id: str
+    state: State
+    created: datetime
+    chat: str | None
+    question: str | None
+    outcome: str | None = Field(None, description="Null until the run has finished, and while it is held.")
+    review: Literal["held", "reviewed"] | None = Field(description="Null if the data needs no review.")
+
+
+class RunView(RunStatus):
+    step: str = ""
+    reply: str = Field("", description="What the model has written so far.")
+    model: str | None = None
+    on_twin: bool = False
+    attempts: list[AttemptView] = []
+    comment: str = Field("", description="The model's prose, written before any result existed.")
+    withheld: list[str] = []
+    script: str | None = None
+    script_has_placeholders: bool = False
+    error: str | None = None
+    warnings: list[str] = []
+    stdout: str = ""
+    transcript: list[TranscriptPart] = []
+    files: list[FileView] = []
+    pruned: bool = False
+
+
+class RunPage(BaseModel):
+    runs: list[RunStatus]
+    next: str | None = Field(description="Pass it as `after` for older runs.")
+
+
+class ChatSummary(BaseModel):
+    id: str
+    title: str
+    data: list[str]
+    updated: datetime
+
+
+class ChatView(ChatSummary):
+    runs: list[RunView]
+
+
+class ItemView(BaseModel):
+    id: str
+    name: str
+    type: str
+    size: int
+    rows: int | None = Field(description="Lines of text, or rows of a workbook.")
+    withheld_values: list[str] | None = Field(description="The first that appear in it. Null if it was not searched.")
+    withheld_count: int = 0
+    text: str | None = Field(None, description="Its start, if it is text.")
+    is_cut: bool = False
+    released: bool | None = None
+    reviewer: str | None = None
+
+
+class ReviewSummary(BaseModel):
+    id: str
+    author: str
+    created: datetime
+    question: str | None
+    data: list[str]
+    reviewed: bool
+
+
+class ReviewView(ReviewSummary):
+    items: list[ItemView]
+
+
+class UserView(BaseModel):
+    name: str
+    role: Role
+    groups: list[str]
+    revoked: bool
+    queued: int
+    running: int

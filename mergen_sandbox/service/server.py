@@ -1,0 +1,131 @@
+"""Starts the service: checks the installation, keeps a worker alive, and serves."""
+
+import multiprocessing
+import os
+import socket
+import threading
+from collections.abc import Callable
+from contextlib import closing, suppress
+
+import uvicorn
+from filelock import FileLock, Timeout
+
+from mergen_sandbox.analysis.progress import Progress
+from mergen_sandbox.analysis.session import open_session
+from mergen_sandbox.analysis.workshop import Workshop
+from mergen_sandbox.errors import InputError
+from mergen_sandbox.logs import log
+from mergen_sandbox.service import accounts
+from mergen_sandbox.service.app import create_app
+from mergen_sandbox.service.catalogue import remove_broken_uploads
+from mergen_sandbox.service.site import Site
+from mergen_sandbox.service.worker import serve_queue
+
+PROXY_SECRET = "MERGEN_SANDBOX_PROXY_SECRET"
+_SHORTEST_PROXY_SECRET = 20
+
+
+class _WorkerKeeper:
+    def __init__(self, site: Site, workers: int, host_size: tuple[int, int]) -> None:
+        self._arguments = site.folder, site.policy_file, list(site.models), site.base_url, workers, host_size
+        self._context = multiprocessing.get_context("spawn")
+        self._far_end, self._lifeline = self._context.Pipe(duplex=False)
+        self._stopping = threading.Event()
+        self.is_working = True
+        self._thread = threading.Thread(target=self._keep)
+        self._thread.start()
+
+    def _keep(self) -> None:
+        while not self._stopping.is_set():
+            process = self._context.Process(target=serve_queue, args=[*self._arguments, self._far_end])
+            process.start()
+            self.is_working = True
+            process.join()
+            self.is_working = False
+            if not self._stopping.wait(2):
+                log.error("worker_ended", status=process.exitcode)
+
+    def close(self) -> None:
+        self._stopping.set()
+        self._lifeline.close()
+        self._thread.join()
+
+
+def serve(site: Site, host: str, port: int, workers: int, progress: Progress, say: Callable[[str], None]) -> None:
+    """Until Ctrl-C or SIGTERM. Runs under way go back to the queue."""
+    rules, secret = site.policy().service, os.environ.get(PROXY_SECRET)
+    if rules.identity_header and len(secret or "") < _SHORTEST_PROXY_SECRET:
+        raise InputError(f"Single sign-on needs {PROXY_SECRET}, of {_SHORTEST_PROXY_SECRET} characters or more.")
+    lock = FileLock(site.folder / "service.lock", timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(f"Another service is using {site.folder}.") from None
+    with lock, closing(_listen(host, port)) as listener:
+        host_size = _check_installation(site, progress)
+        remove_broken_uploads(site)
+        address = f"http://{'127.0.0.1' if host in ('0.0.0.0', '::') else _in_url(host)}:{listener.getsockname()[1]}"
+        (site.folder / "address").write_text(rules.public_url or address)
+        with closing(_WorkerKeeper(site, workers, host_size)) as keeper, closing(Workshop()) as workshop:
+            app = create_app(site, workshop, lambda: keeper.is_working, secret)
+            say(f"Serving at {address}, from {site.folder}.")
+            if _nobody_has_signed_in(site):
+                say(f"Sign in as admin, once, within {accounts.LINK_DAYS} days: {sign_in_link(site, 'admin')}")
+            # No access log, as it would hold sign-in codes. The peer's own address decides who is a proxy.
+            config = uvicorn.Config(
+                app,
+                access_log=False,
+                proxy_headers=False,
+                server_header=False,
+                log_level="warning",
+                lifespan="off",
+                timeout_graceful_shutdown=2,
+            )
+            with suppress(KeyboardInterrupt):
+                uvicorn.Server(config).run([listener])
+
+
+def sign_in_link(site: Site, name: str) -> str:
+    stored = site.folder / "address"
+    address = site.policy().service.public_url or (stored.read_text() if stored.exists() else "http://127.0.0.1:8000")
+    return f"{address}/sign-in?code={accounts.issue(site, name, 'link', accounts.LINK_DAYS)}"
+
+
+def _nobody_has_signed_in(site: Site) -> bool:
+    """Makes the first admin. A link that was lost is replaced at the next start."""
+    admins = [user for user in accounts.all_users(site) if user.role == "admin"]
+    if not admins and not accounts.find_user(site, "admin"):
+        accounts.save_user(site, "admin", "admin", [])
+        return True
+    unused = site.database.run("DELETE FROM credentials WHERE user = 'admin' AND kind = 'link'")
+    return bool(unused)
+
+
+def _check_installation(site: Site, progress: Progress) -> tuple[int, int]:
+    options = {"policy": site.policy_file, "base_url": site.base_url}
+    with open_session("serve", options, progress) as session:
+        site.models = site.models or list(filter(None, [session.settings.model]))
+        site.base_url = session.settings.base_url
+        if site.models and not site.base_url:
+            raise InputError("No endpoint is set. Pass --base-url, or set OPENAI_BASE_URL.")
+        models = f"Models: {', '.join(site.models)} at {site.base_url}"
+        progress.note(models if site.models else "No model is set, so only scripts can run. Pass --model.")
+        for name, dataset in session.policy.datasets.items():
+            for path in (path for path in dataset.paths if not os.access(path, os.R_OK)):
+                progress.note(f"The data set {name} cannot be used: {path} is missing or unreadable.")
+        session.audit.write("service_started")
+        return session.sandbox().engine.host_size()
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise InputError(f"Cannot listen on {host}, port {port}: {error.strerror}. Choose another --port.") from None
+    # Connections inherit it. Without it, each response's body waits for the acknowledgement of its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _in_url(host: str) -> str:
+    return f"[{host}]" if ":" in host else host

@@ -1,0 +1,47 @@
+import { call } from "./api.js";
+import { chatPage } from "./chat.js";
+import { fill, h, problem, waiting } from "./dom.js";
+import { reviewPage, reviewsPage } from "./review.js";
+
+const byId = (id) => document.getElementById(id);
+const main = byId("main");
+let visit = new AbortController();
+
+async function listChats() {
+  const chats = await call("GET", "/chats");
+  const link = (chat) => {
+    const href = `#chat/${chat.id}`;
+    return h("li", {}, h("a", { href, "aria-current": location.hash === href ? "page" : "false" }, chat.title));
+  };
+  fill(byId("chats"), chats.length ? chats.map(link) : h("li.quiet", {}, "Your chats are saved here."));
+}
+
+function showMenu(isOpen) {
+  byId("side").classList.toggle("open", isOpen);
+  byId("menu").setAttribute("aria-expanded", isOpen);
+}
+
+async function route() {
+  visit.abort();
+  const { signal } = (visit = new AbortController());
+  const [page, id] = location.hash.slice(1).split("/").map(encodeURIComponent);
+  showMenu(false);
+  fill(main, waiting("Loading"));
+  try {
+    const [me] = await Promise.all([call("GET", "/me"), listChats()]);
+    byId("me").textContent = me.name;
+    byId("to-reviews").hidden = me.role !== "reviewer";
+    const content = await (page !== "reviews" ? chatPage(id, me, signal, listChats) : id ? reviewPage(id) : reviewsPage());
+    if (signal.aborted) return;
+    fill(main, content);
+    (main.querySelector("[autofocus]") ?? main).focus();
+  } catch (error) {
+    if (!signal.aborted) fill(main, problem(error), h("button", { onclick: route }, "Try again"));
+  }
+}
+
+byId("menu").onclick = () => showMenu(!byId("side").classList.contains("open"));
+byId("skip").onclick = () => main.focus();
+byId("sign-out").onclick = () => call("POST", "/sign-out").finally(() => location.assign("/"));
+addEventListener("hashchange", route);
+route();

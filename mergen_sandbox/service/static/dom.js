@@ -1,0 +1,60 @@
+// Every element is made here, from text nodes, so no text from a user, a model or a script is ever read as markup.
+
+export function h(tag, properties = {}, ...children) {
+  const [name, ...classes] = tag.split(".");
+  const element = document.createElement(name);
+  element.classList.add(...classes);
+  for (const [key, value] of Object.entries(properties)) {
+    if (key.startsWith("aria-") || key === "role") element.setAttribute(key, value);
+    else element[key] = value;
+  }
+  return fill(element, ...children);
+}
+
+export function fill(element, ...children) {
+  element.replaceChildren(...children.flat(Infinity).filter(Boolean));
+  return element;
+}
+
+export function table(header, rows) {
+  const row = (tag, cells) => h("tr", {}, cells.map((cell) => h(tag, {}, cell)));
+  return h("div.scroll", { tabIndex: 0 }, h("table", {}, row("th", header), rows.map((cells) => row("td", cells))));
+}
+
+export function block(text, kind = "plain") {
+  return h(`pre.${kind}`, { tabIndex: 0 }, text);
+}
+
+export function waiting(text) {
+  return h("p.waiting", {}, text);
+}
+
+export function problem(error) {
+  return h("p.notice.failure", { role: "alert" }, error.message);
+}
+
+// Runs an action, and shows its failure in `place`.
+export function reporting(place, action) {
+  return async (event) => {
+    event?.preventDefault();
+    fill(place);
+    try {
+      await action(event);
+    } catch (error) {
+      fill(place, problem(error));
+    }
+  };
+}
+
+export function announce(text) {
+  document.getElementById("announcer").textContent = text;
+}
+
+export function size(bytes) {
+  const power = Math.min(3, Math.floor(Math.log(bytes || 1) / Math.log(1024)));
+  return `${+(bytes / 1024 ** power).toFixed(1)} ${["bytes", "KiB", "MiB", "GiB"][power]}`;
+}
+
+export function counted(count, noun) {
+  return `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;
+}

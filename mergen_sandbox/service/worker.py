@@ -1,0 +1,156 @@
+"""Carries out queued runs, in a process of its own: profiling a large file must not hold up a status request.
+
+The database is its only link to the web process.
+"""
+
+import os
+import sqlite3
+import threading
+import time
+from contextlib import closing, suppress
+from dataclasses import replace
+from multiprocessing.connection import Connection
+from pathlib import Path
+from signal import SIG_IGN, SIGINT, SIGTERM, signal
+
+from filelock import FileLock
+
+from mergen_sandbox.analysis.models import connect
+from mergen_sandbox.analysis.progress import Progress
+from mergen_sandbox.analysis.session import open_session
+from mergen_sandbox.analysis.workshop import Workshop
+from mergen_sandbox.batch.folder import BatchFolder
+from mergen_sandbox.batch.worker import work_on
+from mergen_sandbox.cancellation import Cancellation
+from mergen_sandbox.errors import EngineError, MergenError, StorageError
+from mergen_sandbox.execution.capacity import Capacity
+from mergen_sandbox.logs import log, log_to_stderr
+from mergen_sandbox.service.accounts import known_user
+from mergen_sandbox.service.orders import StoredOrder, order_for
+from mergen_sandbox.service.review import prepare_review
+from mergen_sandbox.service.runs import claim_next, needs_review
+from mergen_sandbox.service.site import Site
+from mergen_sandbox.text import clip, neutralise
+
+_TICK_SECONDS = 0.1
+# With pauses that double, the engine or the disk can be away for about four minutes.
+_MOST_TRIES = 8
+_LONGEST_REPLY_SHOWN = 20_000
+
+
+class _Live(Progress):
+    """What one run is doing now. Notes are left out, since they can quote what a review must hold."""
+
+    def __init__(self) -> None:
+        self.cancellation = Cancellation()
+        self.now = self.saved = ("", "")
+
+    def step(self, text: str) -> None:
+        self.now = (text, "")
+
+    def reply(self, text: str) -> None:
+        self.now = (self.now[0], text)
+
+
+class Worker:
+    def __init__(self, site: Site, workshop: Workshop, workers: int) -> None:
+        self._site = site
+        self._workshop = workshop
+        self._workers = workers
+        self._running: dict[str, tuple[threading.Thread, _Live]] = {}
+        self._is_stopping = False
+
+    def run_until(self, lifeline: Connection) -> None:
+        """`lifeline` closes when the web process ends, however it does."""
+        while not lifeline.poll(_TICK_SECONDS):
+            try:
+                self._tick()
+            except sqlite3.Error as error:
+                log.error("queue_unavailable", cause=type(error).__name__)
+                time.sleep(1)
+        self._is_stopping = True
+        for _, live in self._running.values():
+            live.cancellation.cancel()
+        for thread, _ in self._running.values():
+            thread.join()
+
+    def _tick(self) -> None:
+        database = self._site.database
+        self._running = {run: each for run, each in self._running.items() if each[0].is_alive()}
+        for run in database.all("SELECT id, cancelling FROM runs WHERE state = 'running'"):
+            if run["id"] not in self._running:
+                # Left by a crash, or by a disk too full to record its end. Its folder tells how far it got.
+                database.run("UPDATE runs SET state = 'queued' WHERE id = ? AND state = 'running'", run["id"])
+                continue
+            live = self._running[run["id"]][1]
+            if run["cancelling"]:
+                live.cancellation.cancel()
+            if live.now != live.saved:
+                step, reply = live.saved = live.now
+                shown = neutralise(reply[-_LONGEST_REPLY_SHOWN:])
+                database.run(
+                    "UPDATE runs SET step = ?, reply = ? WHERE id = ? AND state = 'running'", step, shown, run["id"]
+                )
+        while len(self._running) < self._workers and (claimed := claim_next(self._site)):
+            live = _Live()
+            thread = threading.Thread(target=self._see_through, args=[claimed, live])
+            self._running[claimed["id"]] = thread, live
+            thread.start()
+
+    def _see_through(self, run: sqlite3.Row, live: _Live) -> None:
+        state, error, pause = "finished", None, 0
+        try:
+            if run["cancelling"]:
+                raise KeyboardInterrupt
+            if run["tries"] > 2 * _MOST_TRIES:
+                raise MergenError("The service ended each time that this run was under way, so it was given up.")
+            self._carry_out(run, live)
+        except KeyboardInterrupt:
+            state = "queued" if self._is_stopping else "cancelled"
+        except (EngineError, StorageError) as outage:
+            state, error, pause = "queued" if run["tries"] < _MOST_TRIES else "stopped", str(outage), 2 ** run["tries"]
+        except MergenError as refusal:
+            state, error = "stopped", str(refusal)
+        except Exception as fault:
+            log.error("fault", cause=type(fault).__name__)
+            state, error = "stopped", f"A fault in mergen-sandbox stopped the run ({type(fault).__name__})."
+        with suppress(sqlite3.Error):
+            self._site.database.run(
+                "UPDATE runs SET state = ?, error = ?, not_before = ?, step = '', reply = '' WHERE id = ?",
+                *(state, error and clip(neutralise(error), 2000), time.time() + pause, run["id"]),
+            )
+
+    def _carry_out(self, run: sqlite3.Row, live: _Live) -> None:
+        site, stored, folder = self._site, StoredOrder.of(run), BatchFolder(self._site.work)
+        user = known_user(site, run["owner"])
+        workshop = replace(self._workshop, cancellation=live.cancellation, for_user=user.name)
+        # The policy may have tightened while the run waited.
+        held = run["held"] or needs_review(site, user, stored)
+        if held != run["held"]:
+            site.database.run("UPDATE runs SET held = 1 WHERE id = ?", run["id"])
+        record = folder.record(run["id"])
+        if not (record and record.outcome):
+            work_on(order_for(site, user, run["id"], stored), folder, "serve", workshop, connect, {}, live)
+        if held:
+            live.step("Preparing the results for review")
+            with open_session("serve", {"policy": site.policy_file}, None, workshop) as session:
+                prepare_review(session, folder.run_folder(run["id"]))
+
+
+def serve_queue(
+    folder: Path,
+    policy_file: Path | None,
+    models: list[str],
+    base_url: str | None,
+    workers: int,
+    host_size: tuple[int, int],
+    lifeline: Connection,
+) -> None:
+    for number in (SIGINT, SIGTERM):
+        signal(number, SIG_IGN)
+    os.nice(10)
+    log_to_stderr(as_json=True)
+    site = Site(folder, policy_file, models, base_url)
+    # A worker whose web process was killed may still be removing its containers.
+    with FileLock(folder / "worker.lock"), closing(Workshop(Capacity.of_host(*host_size))) as workshop:
+        Worker(site, workshop, workers).run_until(lifeline)

@@ -1,0 +1,39 @@
+import random
+import re
+
+import pytest
+
+from mergen_sandbox.analysis.conceal import conceal
+from mergen_sandbox.analysis.restore import MapBack
+from mergen_sandbox.data.overlay import apply_question
+from mergen_sandbox.data.twin.placeholders import placeholders_for
+from mergen_sandbox.llm.rcode import make_name, quote_string
+from tests.support.study import SYLLABLES, write_rows
+from tests.support.twins import profile_of
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_whatever_the_map_back_put_into_a_script_is_concealed_again(seed):
+    generator = random.Random(seed)
+    words = ["".join(generator.sample(SYLLABLES, 2)) for _ in range(3)]
+    labels = [
+        generator.choice(["{}", "{} (50%)", "{}+", 'é "{}"', "{}-high"]).format(word.title()) for word in words[:2]
+    ]
+    write_rows(f"{words[2]}.csv", [["id", "group"], *([f"S{n + 100}", labels[n % 2]] for n in range(12))])
+    profile, real = profile_of(f"{words[2]}.csv")
+    map_back = MapBack(apply_question("Count", profile, real), real)
+    script = 'd <- read.csv("file_1.csv")\n'
+    for name in placeholders_for(profile).labels[0]:
+        text = quote_string(name)
+        script += f'g == {text}; grepl(paste0("^", {text}), g); sprintf({text}); tolower(g) == {text.lower()}\n'
+        script += f'fit$`{name}`; fit["group{make_name(name)}"] # {name}\n'
+    restored = map_back.apply(script).script
+    assert all(word in restored.lower() for word in words)
+    assert not re.search("|".join(words), conceal(restored, map_back.placeholders(), []).lower())
+
+
+def test_a_short_label_is_concealed_only_where_it_stands_alone():
+    assert (
+        conceal('ANOVA <- c(A = 1); d$arm == "A"; A(2)', {"A": "labelAa"}, [])
+        == 'ANOVA <- c(labelAa = 1); d$arm == "labelAa"; A(2)'
+    )

@@ -1,0 +1,43 @@
+import os
+from contextlib import ExitStack, closing
+
+import pytest
+
+from tests.support.endpoint import Endpoint
+from tests.support.service import Service
+
+
+def _environment(folder, tmp_path_factory):
+    own = {name: value for name, value in os.environ.items() if not name.startswith(("OPENAI_", "MERGEN_"))}
+    return own | {
+        "XDG_CONFIG_HOME": str(folder / "config"),
+        "XDG_CACHE_HOME": str(tmp_path_factory.getbasetemp() / "cache"),
+    }
+
+
+@pytest.fixture(scope="session")
+def _shared_service(engine, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("service")
+    with closing(Endpoint()) as endpoint:
+        more = 'upload_quota = "1M"\nqueue_per_user = 1000\nruns_per_day = 100000\n'
+        with closing(Service(folder, endpoint, more, _environment(folder, tmp_path_factory))) as service:
+            yield service
+
+
+@pytest.fixture
+def service(_shared_service):
+    """One for all tests, each of which has users of its own."""
+    for listed in (_shared_service.endpoint.replies, _shared_service.endpoint.bodies):
+        listed.clear()
+    return _shared_service
+
+
+@pytest.fixture
+def own_service(engine, endpoint, tmp_path, tmp_path_factory):
+    with ExitStack() as stack:
+
+        def start(more_policy="", workers=6, **environment):
+            environment = _environment(tmp_path, tmp_path_factory) | environment
+            return stack.enter_context(closing(Service(tmp_path, endpoint, more_policy, environment, workers)))
+
+        yield start

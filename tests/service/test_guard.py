@@ -1,0 +1,193 @@
+import re
+import socket
+
+import pytest
+from fastapi.routing import APIRoute
+
+from mergen_sandbox.service.routes import access, chats, data, pages, reviews, runs
+from tests.support.endpoint import fenced
+
+OPEN, ANYONE, OWNER, REVIEWER, ADMIN = "open", "anyone", "owner", "reviewer", "admin"
+# A route that is missing here fails the test, so nobody adds one without saying whose it is.
+ACCESS = {
+    "/health": OPEN,
+    "/sign-in": None,  # it takes a link, and no credential
+    "/": ANYONE,
+    "/docs": ANYONE,
+    "/openapi.json": ANYONE,
+    "/static/{name}": ANYONE,
+    "/api/v1/me": ANYONE,
+    "/api/v1/sign-out": ANYONE,
+    "/api/v1/data": ANYONE,
+    "/api/v1/uploads": ANYONE,
+    "GET /api/v1/runs": ANYONE,
+    "GET /api/v1/chats": ANYONE,
+    "POST /api/v1/runs": OWNER,
+    "POST /api/v1/chats": OWNER,
+    "/api/v1/preview": OWNER,
+    "/api/v1/uploads/{upload_id}": OWNER,
+    "/api/v1/runs/{run_id}": OWNER,
+    "/api/v1/runs/{run_id}/events": OWNER,
+    "/api/v1/runs/{run_id}/cancel": OWNER,
+    "/api/v1/runs/{run_id}/files/{path:path}": OWNER,
+    "/api/v1/chats/{chat_id}": OWNER,
+    "/api/v1/chats/{chat_id}/export": OWNER,
+    "/api/v1/reviews": REVIEWER,
+    "/api/v1/reviews/{run_id}": REVIEWER,
+    "/api/v1/reviews/{run_id}/items/{item_id}": REVIEWER,
+    "/api/v1/users": ADMIN,
+}
+
+
+def test_every_route_against_no_user_another_user_and_each_role(service):
+    owner = service.client("owner")
+    callers = {"nobody": service.client(), "owner": owner, "other": service.client("other")}
+    callers |= {role: service.client(f"a-{role}", role=role) for role in (REVIEWER, ADMIN)}
+    upload = owner.post("/api/v1/uploads?name=mine.csv", content=b"a,b\n1,2\n").json()["id"]
+    chat = owner.chat("trial")
+    own, held = (
+        owner.finish(script='cat(1, file = "x.txt")', **where)["id"] for where in ({"chat": chat}, {"data": ["ward"]})
+    )
+    bodies = {
+        "POST /api/v1/runs": {"json": {"script": "1", "data": [upload]}},
+        "POST /api/v1/chats": {"json": {"title": "t", "data": [upload]}},
+        "POST /api/v1/preview": {"json": {"chat": chat}},
+        "POST /api/v1/uploads": {"content": b"a\n1\n", "params": {"name": "new.csv"}},
+        "PATCH /api/v1/chats/{chat_id}": {"json": {"title": "t"}},
+        "PUT /api/v1/reviews/{run_id}/items/{item_id}": {"json": {"release": False}},
+    }
+    routes = [route for module in (access, chats, data, pages, reviews, runs) for route in module.router.routes]
+    table = [(method, route.path) for route in routes if isinstance(route, APIRoute) for method in route.methods]
+    specified = {
+        (method.upper(), path)
+        for path, methods in owner.get("/openapi.json").json()["paths"].items()
+        for method in methods
+    }
+    assert specified <= {(method, path.replace(":path", "")) for method, path in table}
+
+    wrong = []
+    for method, route in sorted([*table, ("GET", "/openapi.json")], key=lambda each: each[0] == "DELETE"):
+        allowed = ACCESS[f"{method} {route}" if f"{method} {route}" in ACCESS else route]
+        names = {
+            "run_id": held if allowed == REVIEWER else own,
+            "chat_id": chat,
+            "upload_id": upload,
+            "item_id": "file-1",
+        }
+        path = route.replace(":path", "").format(**names, path="outputs/x.txt", name="app.js")
+        # The owner is last, since the owner's request may delete the thing.
+        for name, client in sorted(callers.items(), key=lambda each: each[0] == "owner"):
+            status = client.request(method, path, **bodies.get(f"{method} {route}", {})).status_code
+            is_let_in = allowed in (OPEN, name) or (allowed == ANYONE and name != "nobody")
+            expected = (
+                range(200, 300) if is_let_in else [401] if name == "nobody" else [404] if allowed == OWNER else [403]
+            )
+            if allowed is None:
+                expected = [401] if name == "nobody" else [303]
+            wrong += [(method, route, name, status)] * (status not in expected)
+    assert wrong == []
+    for name in ("other", REVIEWER, ADMIN):
+        listed = "".join(callers[name].get(f"/api/v1/{what}").text for what in ("runs", "chats", "data"))
+        assert own not in listed and "mine.csv" not in listed
+
+
+def test_the_first_link_works_once_and_gives_a_guarded_cookie(service):
+    link = re.search(r"http\S+code=\S+", service.printed())[0]
+    browser = service.client()
+    cookie = browser.get(link).headers["set-cookie"].lower()
+    assert "httponly" in cookie and "samesite=lax" in cookie
+    assert (browser.get("/api/v1/me").json()["role"], service.client().get(link).status_code) == ("admin", 401)
+    assert browser.get(service.link("someone-else")).status_code == 409
+
+    chat, own = {"title": "t", "data": ["trial"]}, {"X-Requested-With": "page"}
+    tries = [{}, own | {"Origin": "https://elsewhere.invalid"}, own | {"Origin": service.url}]
+    assert [browser.post("/api/v1/chats", json=chat, headers=each).status_code for each in tries] == [403, 403, 201]
+    stolen = {"Cookie": f"mergen_session={browser.cookies['mergen_session']}"}
+    assert service.client().get("/api/v1/me", headers=stolen).status_code == 200
+    browser.post("/api/v1/sign-out", headers=own)
+    assert service.client().get("/api/v1/me", headers=stolen).status_code == 401
+
+
+def test_a_foreign_host_name_is_refused(service):
+    assert service.client().get("/health", headers={"Host": "rebound.invalid"}).status_code == 400
+
+
+def test_tokens_are_stored_hashed_and_can_be_revoked(service, command):
+    where = ["--state", service.site.folder, "--policy", service.policy]
+    command("user", "add", "robot", *where)
+    first, second = (
+        command("token", "create", "robot", "--label", label, *where).stdout.strip() for label in ("first", "second")
+    )
+
+    def statuses():
+        headers = [{"Authorization": f"Bearer {token}"} for token in (first, second)]
+        return [service.client().get("/api/v1/me", headers=each).status_code for each in headers]
+
+    assert statuses() == [200, 200]
+    assert not any(first.encode() in path.read_bytes() for path in service.site.folder.glob("service.sqlite*"))
+    command(
+        "token", "revoke", re.search(r"(?m)^(\w+) +robot.*first", command("token", "list", *where).stdout)[1], *where
+    )
+    assert statuses() == [401, 200]
+    command("user", "revoke", "robot", *where)
+    assert statuses() == [401, 401]
+
+
+@pytest.mark.parametrize("path", ["/api/v1/runs", "/api/v1/uploads?name=a.csv"])
+def test_an_oversized_body_is_refused_before_it_is_sent(service, path):
+    head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {service.token('big')}\r\nContent-Length: {10**12}\r\n\r\n"
+    with socket.create_connection(("127.0.0.1", service.port), timeout=60) as connection:
+        connection.sendall(head.encode())
+        assert connection.recv(100).startswith(b"HTTP/1.1 413")
+
+
+def test_so_is_one_that_does_not_state_its_size(service):
+    assert service.client("big").post("/api/v1/runs", content=iter([bytes(600_000)] * 2)).status_code == 413
+
+
+def test_users_name_neither_a_path_nor_an_endpoint_nor_data_that_is_not_granted(service):
+    outsider = service.client("outsider", groups=[])
+    assert [each["id"] for each in outsider.get("/api/v1/data").json()] == ["trial"]
+    bodies = [
+        {"data": ["ward"]},
+        {"data": [str(service.folder / "trial.csv")]},
+        {"base_url": service.endpoint.url},
+        {"model": "other"},
+        {"attempts": 99},
+    ]
+    responses = [outsider.post("/api/v1/runs", json={"question": "Count", "data": ["trial"]} | body) for body in bodies]
+    assert [response.status_code for response in responses] == [404, 404, 422, 422, 403]
+    assert "limits.attempts.max" in responses[-1].text and str(service.folder) not in responses[-1].text
+    assert outsider.post("/api/v1/uploads", params={"name": "../a.csv"}, content=b"1").status_code == 422
+
+
+@pytest.mark.parametrize(("proxy", "status"), [("127.0.0.1", 200), ("192.0.2.1", 401)])
+def test_an_identity_header_counts_only_from_the_proxy(own_service, proxy, status):
+    rules = f'identity_header = "X-User"\ngroups_header = "X-Groups"\ntrusted_proxies = ["{proxy}"]\n'
+    service = own_service(rules, MERGEN_SANDBOX_PROXY_SECRET="s" * 30)
+    claim = {"X-User": "visitor", "X-Groups": "lab, clinic", "X-Forwarded-For": proxy}
+    assert service.client().get("/api/v1/data", headers=claim | {"X-Proxy-Secret": "guess"}).status_code == 401
+    response = service.client().get("/api/v1/data", headers=claim | {"X-Proxy-Secret": "s" * 30})
+    assert (response.status_code, "ward" in response.text) == (status, status == 200)
+
+
+def test_only_real_pictures_are_shown_and_all_else_is_a_download(service):
+    user = service.client("maker")
+    service.endpoint.replies = [
+        fenced('for (name in c("a.html", "b.svg", "c.png")) writeLines("<script>1</script>", name); plot(1)')
+    ]
+    run = user.finish(question="Go", data=["trial"], attempts=1)
+    served = {}
+    for path in [file["path"] for file in run["files"]]:
+        headers = user.get(f"/api/v1/runs/{run['id']}/files/{path}").headers
+        served[path] = (
+            headers["content-type"],
+            headers["content-disposition"].split(";")[0],
+            headers["x-content-type-options"],
+        )
+    download = "application/octet-stream", "attachment", "nosniff"
+    assert served == {f"outputs/{name}": download for name in ("a.html", "b.svg", "c.png")} | {
+        "plots/plot-001.png": ("image/png", "inline", "nosniff")
+    }
+    for path in ("run.json", "placeholders.json", "outputs/%2e%2e/run.json", "%2fetc/passwd"):
+        assert user.get(f"/api/v1/runs/{run['id']}/files/{path}").status_code == 404

@@ -1,0 +1,134 @@
+"""The chat page in headless Chromium. Set SCREENSHOTS to a folder to keep pictures of it."""
+
+import os
+import shutil
+import threading
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.endpoint import Stream, fenced
+
+PLOT = """library(ggplot2)
+d <- read.csv("file_1.csv")
+print(aggregate(crp ~ arm, d, mean))
+ggplot(d, aes(arm, crp)) + geom_boxplot(fill = "lightsteelblue") + theme_minimal(22)"""
+
+
+@pytest.fixture
+def visit(service):
+    """Signs a user in, in a browser of their own. No page may log an error or ask another host for anything."""
+    if not (chromium := shutil.which("chromium")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Install chromium to test the page.")
+    expect.set_options(timeout=180_000)
+    troubles = []
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+
+        def signed_in(name, role="researcher", width=1180):
+            page = browser.new_context(viewport={"width": width, "height": 900}).new_page()
+            page.set_default_timeout(180_000)
+            page.on("pageerror", lambda error: troubles.append(error))
+            page.on("console", lambda m: m.type == "error" and "status of 4" not in m.text and troubles.append(m.text))
+            page.on(
+                "request", lambda request: request.url.startswith(f"{service.url}/") or troubles.append(request.url)
+            )
+            page.goto(service.link(name, role))
+            return page
+
+        yield signed_in
+        browser.close()
+    assert troubles == []
+
+
+def photograph(page, name):
+    if folder := os.environ.get("SCREENSHOTS"):
+        page.screenshot(path=Path(folder, f"{name}.png"), full_page=True)
+
+
+def test_ask_see_a_correction_and_a_plot_follow_up_edit_and_export(service, visit):
+    page, has_seen_code = visit("biologist"), threading.Event()
+    hostile = f'![x]({service.endpoint.url}/leak.png) <img src="{service.endpoint.url}/leak.png">'
+
+    def slowly():
+        yield "```r\nd <- read.csv('file_1.csv')\n"
+        assert has_seen_code.wait(180)
+        yield "ggplot(d, aes(arm, crp))\n```"
+
+    table = (
+        'd <- read.csv("file_1.csv"); write.csv(aggregate(crp ~ arm + sex, d, mean), "by_sex.csv", row.names = FALSE)'
+    )
+    service.endpoint.replies = [Stream(slowly()), fenced(PLOT), f"{hostile}\n{fenced(table)}"]
+    page.get_by_label("Ask your question").fill("Does CRP differ between the arms? Show a boxplot.")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("alert")).to_contain_text("Choose the data")
+    page.get_by_label("trial").check()
+    expect(page.get_by_role("row", name="patient_id")).to_contain_text("only their pattern")
+    photograph(page, "start")
+    page.get_by_label("Ask your question").press("Enter")
+    expect(page.locator("pre.code:visible")).to_contain_text("read.csv")
+    photograph(page, "writing")
+    has_seen_code.set()
+
+    expect(page.get_by_text("Attempt 1, on the invented copy")).to_contain_text("could not find function")
+    expect(page.get_by_role("img")).to_have_js_property("naturalWidth", 910)
+    expect(page.locator("pre.plain")).to_contain_text("Zorvax")
+    photograph(page, "chat")
+
+    page.get_by_label("Ask a follow-up").fill("Now a table by sex")
+    page.keyboard.press("Enter")
+    expect(page.locator(".turn table tr")).to_have_count(5)
+    assert "geom_boxplot" in service.endpoint.said() and "Zorvax" not in service.endpoint.said()
+    page.get_by_text("What the model saw and said").last.click()
+    expect(page.locator(".prose")).to_have_text(hostile)
+
+    page.get_by_text("Script: read, edit").last.click()
+    page.get_by_label("The script").last.fill('cat("<b>", nrow(read.csv("trial.csv")))')
+    page.get_by_role("button", name="Run this script").last.click()
+    expect(page.locator("pre.plain").last).to_have_text("<b> 48")
+    with page.expect_download() as download:
+        page.get_by_role("link", name="HTML").click()
+    assert "data:image/png" in Path(download.value.path()).read_text()
+    assert "leak.png" not in "".join(service.endpoint.paths)
+
+    page.once("dialog", lambda dialog: dialog.accept("CRP by arm"))
+    page.get_by_role("button", name="Rename").click()
+    expect(page.get_by_role("link", name="CRP by arm")).to_be_visible()
+    page.set_viewport_size({"width": 380, "height": 800})
+    page.reload()
+    expect(page.locator(".turn")).to_have_count(3)
+    assert page.evaluate("document.documentElement.scrollWidth") <= 380
+    photograph(page, "narrow")
+    page.once("dialog", lambda dialog: dialog.accept())
+    page.get_by_role("button", name="Delete").click()
+    expect(page.get_by_role("heading", name="What would you like")).to_be_visible()
+    page.goto(f"{service.url}/docs")
+    expect(page.get_by_role("heading", name="POST /api/v1/runs", exact=True)).to_be_visible()
+    photograph(page, "docs")
+
+
+def test_a_hold_and_then_a_release(service, visit):
+    author = visit("clinician")
+    service.endpoint.script('d <- read.csv("file_1.csv"); boxplot(crp ~ sex, d); print(head(d, 3))')
+    author.get_by_label("ward").check()
+    expect(author.get_by_text("held until a reviewer releases")).to_be_visible()
+    author.get_by_label("Ask your question").fill("Plot CRP by sex")
+    author.get_by_role("button", name="Ask", exact=True).click()
+    expect(author.get_by_text("Held for review.")).to_be_visible()
+    expect(author.get_by_role("img")).to_have_count(0)
+    photograph(author, "held")
+
+    reviewer = visit("steward", "reviewer")
+    reviewer.get_by_role("link", name="Reviews").click()
+    reviewer.get_by_role("link", name="Plot CRP by sex").click()
+    expect(reviewer.get_by_text("Holds 5 withheld input values")).to_be_visible()
+    for name in ("Release: The script", "Release: Outcome", "Withhold: Printed output", "Release: plots/"):
+        reviewer.get_by_role("button", name=name).click()
+    expect(reviewer.get_by_text("Every item is decided")).to_be_visible()
+    photograph(reviewer, "review")
+
+    expect(author.get_by_text("Reviewed. You see")).to_be_visible()
+    expect(author.get_by_role("img")).to_have_js_property("naturalWidth", 910)
+    assert "ZX-41" not in author.content()
+    photograph(author, "released")

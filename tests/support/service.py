@@ -1,0 +1,153 @@
+"""The real `serve` command in a process of its own, and clients for it."""
+
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import httpx2
+
+from mergen_sandbox.service import accounts
+from mergen_sandbox.service.site import Site
+from tests.support.study import write_rows
+from tests.support.waiting import wait_for
+
+POLICY = """
+[limits]
+cpus = {{ default = 1 }}
+memory = {{ default = "1G" }}
+[packages]
+allow = []
+[audit]
+folder = "{folder}/audit"
+[data]
+unclassified = "open"
+[classes.open]
+rank = 1
+endpoints = ["*"]
+allow_public = true
+allow_reference = true
+allow_share = true
+allow_typed_labels = true
+[classes.patient]
+rank = 2
+paths = ["{folder}/ward.csv"]
+endpoints = ["*"]
+require_review = true
+[datasets.trial]
+paths = ["{folder}/trial.csv"]
+description = "CRP in 48 invented patients"
+users = ["*"]
+[datasets.ward]
+paths = ["{folder}/ward.csv"]
+description = "The same, under review"
+groups = ["clinic"]
+[service]
+"""
+
+
+class Service:
+    def __init__(self, folder, endpoint, more_policy="", environment=None, workers=6):
+        self.folder, self.endpoint, self.environment, self.workers = Path(folder), endpoint, environment, workers
+        rows = [
+            [
+                f"ZX-{4100 + n}",
+                ["Zorvax", "Plimmer"][n % 2],
+                "FM"[n // 2 % 2],
+                40 + n % 31,
+                round(7 + 3 * (n % 2) + n * 7 % 11 / 3, 1),
+            ]
+            for n in range(48)
+        ]
+        for name in ("trial.csv", "ward.csv"):
+            write_rows(self.folder / name, [["patient_id", "arm", "sex", "age", "crp"], *rows])
+        self.policy = self.folder / "policy.toml"
+        self.policy.write_text(POLICY.format(folder=self.folder) + more_policy)
+        self.port, self._clients = 0, []
+        self.start()
+        self.site = Site(self.folder / "state", self.policy)
+
+    def start(self):
+        command = [
+            sys.executable,
+            "-m",
+            "mergen_sandbox",
+            "serve",
+            "--state",
+            self.folder / "state",
+            "--policy",
+            self.policy,
+        ]
+        command += [
+            "--port",
+            str(self.port),
+            "--model",
+            "scripted",
+            "--base-url",
+            self.endpoint.url,
+            "--workers",
+            str(self.workers),
+        ]
+        with (self.folder / "out").open("w") as out, (self.folder / "log").open("a") as log:
+            self.process = subprocess.Popen(command, stdout=out, stderr=log, env=self.environment)
+        found = wait_for(lambda: re.search(r"Serving at (\S+:(\d+)),", self.printed()) or self.process.poll(), 300)
+        assert self.process.poll() is None, self.log()
+        self.url, self.port = found[1], int(found[2])
+        assert self.client().get("/health").status_code == 200
+
+    def printed(self):
+        return (self.folder / "out").read_text()
+
+    def log(self):
+        return (self.folder / "log").read_text()
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def close(self):
+        for client in self._clients:
+            client.close()
+        self.process.terminate()
+        self.process.wait(120)
+        assert "Traceback" not in self.log(), self.log()
+
+    def token(self, name, role="researcher", groups=("clinic",)):
+        accounts.save_user(self.site, name, role, groups)
+        return accounts.issue(self.site, name, "token", 1)
+
+    def link(self, name, role="researcher"):
+        accounts.save_user(self.site, name, role, ["clinic"])
+        return f"{self.url}/sign-in?code={accounts.issue(self.site, name, 'link', 1)}"
+
+    def client(self, name=None, **about):
+        headers = {"Authorization": f"Bearer {self.token(name, **about)}"} if name else {}
+        self._clients.append(Client(base_url=self.url, headers=headers, timeout=300, trust_env=False, verify=False))
+        return self._clients[-1]
+
+    def audit(self):
+        return [
+            json.loads(line)
+            for path in (self.folder / "audit").glob("*.jsonl")
+            for line in path.read_text().splitlines()
+        ]
+
+
+class Client(httpx2.Client):
+    def submit(self, **body):
+        response = self.post("/api/v1/runs", json=body)
+        assert response.status_code == 202, response.text
+        return response.json()["id"]
+
+    def run(self, run_id):
+        return self.get(f"/api/v1/runs/{run_id}").json()
+
+    def ended(self, run_id):
+        return wait_for(lambda: (run := self.run(run_id))["state"] not in ("queued", "running") and run, 300)
+
+    def finish(self, **body):
+        return self.ended(self.submit(**body))
+
+    def chat(self, *data):
+        return self.post("/api/v1/chats", json={"title": "A chat", "data": list(data)}).json()["id"]
