@@ -115,7 +115,7 @@ def test_a_hold_and_then_a_release(service, visit):
     expect(author.get_by_text("held until a reviewer releases")).to_be_visible()
     author.get_by_label("Ask your question").fill("Plot CRP by sex")
     author.get_by_role("button", name="Ask", exact=True).click()
-    expect(author.get_by_text("Held for review.")).to_be_visible()
+    expect(author.get_by_text("Held for review.", exact=True)).to_be_visible()
     expect(author.get_by_role("img")).to_have_count(0)
     photograph(author, "held")
 
@@ -128,7 +128,7 @@ def test_a_hold_and_then_a_release(service, visit):
     expect(reviewer.get_by_text("Every item is decided")).to_be_visible()
     photograph(reviewer, "review")
 
-    expect(author.get_by_text("Reviewed. You see")).to_be_visible()
+    expect(author.locator("main").get_by_text("Reviewed. You see")).to_be_visible()
     expect(author.get_by_role("img")).to_have_js_property("naturalWidth", 910)
     assert "ZX-41" not in author.content()
     photograph(author, "released")

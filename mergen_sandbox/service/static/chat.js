@@ -18,7 +18,10 @@ export async function chatPage(id, me, signal, onChatsChanged) {
   const turns = h("div");
   const settings = settingsPanel(me);
   const question = h("textarea", { id: "question", rows: 2, required: true, autofocus: true, maxLength: 50000 });
-  const picker = chat ? null : dataPicker(choices, me, () => preview.refresh());
+  const picker = chat ? null : dataPicker(choices, me, () => {
+    fill(trouble);
+    preview.refresh();
+  });
   const data = () => (chat ? chat.data : picker.chosen());
   const asked = () => ({ question: question.value, data: data(), chat: chat?.id, ...settings.values(), share: preview.shared() });
   const preview = previewPanel(asked, !chat);
@@ -82,7 +85,7 @@ export async function chatPage(id, me, signal, onChatsChanged) {
     picker.chosen().length && preview.refresh();
     return [
       h("h1", {}, "What would you like to find out?"),
-      h("p.lead", {}, "A model writes R for your question, and tries it on an invented copy of your data. Only the finished script runs on the real data, and the model never sees the results."),
+      h("p.lead", {}, "A model writes R for your question, and tries it on an invented copy of your data. Only the finished script runs on the real data, and the model never sees the results. Only data that is marked public is shown to it."),
       picker.element, form, preview.element,
     ];
   }
