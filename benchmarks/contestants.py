@@ -1,4 +1,4 @@
-"""Ways to get from a reply to a result, all with one image and the same limits. Each returns seconds and a verdict."""
+"""Ways to get from a reply to a result, all with one image and the same limits. Each returns seconds and an outcome."""
 
 import re
 import subprocess
@@ -25,7 +25,7 @@ _SETTINGS = dict(each.split("=") for each in ROOMY_HEAP) | {
 }
 
 
-def ours(reply: str, files: list[Path], *, public: bool = True) -> tuple[float, bool]:
+def ours(reply: str, files: list[Path], *, public: bool = True) -> tuple[float, str]:
     """From the last token to the return of `run`, with the report written."""
     last_token = []
 
@@ -47,7 +47,7 @@ def ours(reply: str, files: list[Path], *, public: bool = True) -> tuple[float, 
         for thread in threading.enumerate():
             if not thread.daemon and thread is not threading.current_thread():
                 thread.join()
-    return seconds, result.ok
+    return seconds, result.outcome
 
 
 def _docker_run(shell: str, script: str, files: list[Path]) -> tuple[float, subprocess.CompletedProcess]:
@@ -67,27 +67,29 @@ def _docker_run(shell: str, script: str, files: list[Path]) -> tuple[float, subp
     return lines[-1][1] - started, subprocess.CompletedProcess([], status, b"".join(line for line, _ in lines))
 
 
-def plain_docker(script: str, files: list[Path]) -> tuple[float, bool]:
+def plain_docker(script: str, files: list[Path]) -> tuple[float, str]:
     seconds, done = _docker_run("Rscript --vanilla script.R", script, files)
-    return seconds, done.returncode == 0
+    return seconds, "error" if done.returncode else "ok"
 
 
-def own_time(script: str, files: list[Path]) -> float:
-    """The limit: plain R's time for the script, once every package that it names in a library call is loaded."""
-    names = re.findall(r"(?m)^[^#\n]*?\b(?:library|require)\([\"']?([\w.]+)", script)
+def own_time(script: str, files: list[Path]) -> float | None:
+    """The limit: plain R's time for the script, once every package that it names is loaded. None if it is killed."""
+    names = re.findall(r"\b(?:library|require)\([\"']?([\w.]+)", code := re.sub(r"#.*", "", script))
+    namespaces = re.findall(r"([\w.]+)::", code)
     timed = f"""local({{
         writeLines(r"-----({script})-----", "timed.R")
         for (name in c({", ".join(map(repr, names))})) try(library(name, character.only = TRUE))
+        for (name in c({", ".join(map(repr, namespaces))})) requireNamespace(name)
         started <- Sys.time()
         try(source("timed.R", print.eval = TRUE)); graphics.off(); closeAllConnections()
         cat("\\ntook", as.numeric(Sys.time() - started, units = "secs"), "\\n")
     }})"""
-    seconds, done = _docker_run("Rscript --vanilla script.R", timed, files)
+    _, done = _docker_run("Rscript --vanilla script.R", timed, files)
     _, has_time, rest = done.stdout.rpartition(b"\ntook ")
-    return float(rest.split()[0]) if has_time else seconds
+    return float(rest.split()[0]) if has_time else None
 
 
-def llm_sandbox(script: str) -> tuple[float, bool]:
+def llm_sandbox(script: str) -> tuple[float, str]:
     limits = {"nano_cpus": CPUS * 10**9, "mem_limit": MEMORY, "network_mode": "none", "environment": dict(_SETTINGS)}
     started = time.monotonic()
     with SandboxSession(lang="r", image=image_tag(), keep_template=True, runtime_configs=limits) as session:
@@ -95,4 +97,4 @@ def llm_sandbox(script: str) -> tuple[float, bool]:
         seconds = time.monotonic() - started
         # It would wait ten seconds for its shell to end.
         session.container.kill()
-    return seconds, status == 0
+    return seconds, "error" if status else "ok"

@@ -99,14 +99,12 @@ with tempfile.TemporaryDirectory() as scratch, closing(Endpoint()) as endpoint:
         results = {run: is_right for client in clients for run, is_right in client.results.items()}
         records = [json.loads(path.read_text() or "{}") for path in service.site.work.rglob("run.json")]
         completions = Counter(record["job"]["id"] for record in records if record.get("outcome"))
+        accepted = service.site.database.count("SELECT count(*) FROM runs") - len(own)
+        twice = sum(count > 1 for count in completions.values())
         endings = sum(entry["event"] == "ended" for entry in service.audit()) - len(own)
         print(
             f"{len(results)} runs in {time.monotonic() - started:.0f} s, {sum(results.values())} with the right result"
         )
-        print(
-            f"accepted: {service.site.database.count('SELECT count(*) FROM runs') - len(own)}; audited endings: {endings}"
-        )
-        print(
-            f"completed twice: {sum(n > 1 for n in completions.values())}; interrupted: {len(records) - completions.total()}"
-        )
+        print(f"accepted: {accepted}; audited endings: {endings}")
+        print(f"completed twice: {twice}; interrupted: {len(records) - completions.total()}")
         print(f"idle: {summary(idle)}\nbusy: {summary(busy)}\nratio: {p95(busy) / p95(idle):.1f}")

@@ -44,7 +44,7 @@ def deseq2_script() -> str:
 
 def middle(runs: int, measure) -> float:
     results = [measure() for _ in range(runs)]
-    assert all(ran for _, ran in results)
+    assert all(outcome == "ok" for _, outcome in results)
     return median(seconds for seconds, _ in results)
 
 
@@ -76,9 +76,11 @@ def real_replies(corpus: Path, data: Path, scratch: Path) -> None:
     for row, (reply, script, inputs) in zip(sample, cases, strict=True):
         warm.append(ours(reply, inputs))
         limits.append(own_time(script, inputs))
-        print(f"  {row['id']}: {warm[-1][0]:.2f} s, limit {limits[-1]:.2f} s")
-    total = sum(seconds for seconds, _ in warm)
-    print(f"{SAMPLE} real replies: {total:.1f} s, {total / sum(limits):.2f} times the limit of {sum(limits):.1f} s")
+        print(f"  {row['id']}: {warm[-1][0]:.2f} s, limit {limits[-1] or SECONDS:.2f} s")
+    # A script that is killed takes the time limit on both sides, which would pull the ratio towards 1.
+    timed = [(seconds, limit) for (seconds, _), limit in zip(warm, limits, strict=True) if limit is not None]
+    total, limit = map(sum, zip(*timed, strict=True))
+    print(f"{len(timed)} real replies: {total:.1f} s, {total / limit:.2f} times the limit of {limit:.1f} s")
 
     with (scratch / "jobs.jsonl").open("w") as jobs:
         for number, (reply, _, inputs) in enumerate(cases):
@@ -93,17 +95,17 @@ def real_replies(corpus: Path, data: Path, scratch: Path) -> None:
         list(pool.map(lambda case: plain_docker(*case[1:]), cases))
     plain = time.monotonic() - started
     print(f"as a batch: {batch:.1f} s; docker run, {os.cpu_count()} at once: {plain:.1f} s")
-    cold = [job["outcome"] == "ok" for job in json.loads(done.stdout)["jobs"]]
+    cold = [job["outcome"] for job in json.loads(done.stdout)["jobs"]]
     same = sum(ran == also for (_, ran), also in zip(warm, cold, strict=True))
-    print(f"verdicts, preloaded against cold: {same} of {SAMPLE} the same; {sum(cold)} ran")
+    print(f"verdicts, preloaded against cold: {same} of {SAMPLE} the same; {cold.count('ok')} ran")
 
 
 def start_up() -> None:
     def timed(*command: object) -> float:
-        def once() -> tuple[float, bool]:
+        def once() -> tuple[float, str]:
             started = time.monotonic()
             status = subprocess.run(command, stdout=subprocess.DEVNULL).returncode
-            return time.monotonic() - started, status == 0
+            return time.monotonic() - started, "error" if status else "ok"
 
         return 1000 * middle(21, once)
 

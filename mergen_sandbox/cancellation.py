@@ -26,12 +26,8 @@ class Cancellation:
             for wake in self._wakers:
                 wake()
 
-    @property
-    def is_cancelled(self) -> bool:
-        return self._is_cancelled.is_set()
-
     def check(self) -> None:
-        if self.is_cancelled:
+        if self._is_cancelled.is_set():
             raise KeyboardInterrupt
 
     def sleep(self, seconds: float) -> None:

@@ -1,7 +1,6 @@
 """One script, run once, and what it leaves in the run's folder."""
 
 import shutil
-import threading
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -81,7 +80,6 @@ class Bench:
 
     def __post_init__(self) -> None:
         self._mounts: Mounts | None = None
-        self._mounting = threading.Lock()
         self._standby: Standby | None = None
 
     def stand_by(self, packages: Sequence[Preload] = ()) -> None:
@@ -90,18 +88,17 @@ class Bench:
         if not session.workshop.uses_standbys:
             return
         sandbox, limits = session.sandbox(), session.settings.limits
-        if standby and (standby.image_id != sandbox.image_id or (packages and not standby.suits(packages))):
+        if standby and (standby.image_id != sandbox.image_id or not standby.may_come_to_suit(packages)):
             standby.discard()
         if not standby or standby.is_spent:
             # A run's containers together stay within the memory that the policy would grant one.
             most = session.policy.value("limits.memory.max") // limits.memory
-            standby = self._standby = sandbox.stand_by(self._planned_mounts, limits, most)
+            standby = self._standby = sandbox.stand_by(self.planned_mounts(), limits, most)
         standby.foresee(packages)
 
-    def _planned_mounts(self) -> Mounts:
-        with self._mounting:
-            self._mounts = self._mounts or self.session.sandbox().mount(self.inputs)
-            return self._mounts
+    def planned_mounts(self) -> Mounts:
+        self._mounts = self._mounts or self.session.sandbox().mount(self.inputs)
+        return self._mounts
 
     def attempt(self, number: int, subfolder: str, reply: Reply, objection: ScriptError | None = None) -> Attempt:
         """With an `objection`, the script is stored but not run."""
@@ -128,7 +125,7 @@ class Bench:
         on = "twin" if self.is_twin else "data"
         self.session.audit.write("script", sha256=hash_text(script), image=sandbox.image_id, on=on)
         limits, packages = self.session.settings.limits, leading_packages(script)
-        return sandbox.run(script, self._planned_mounts(), limits, destination, self._standby, packages)
+        return sandbox.run(script, self.planned_mounts(), limits, destination, self._standby, packages)
 
     def _install(self, package: str) -> bool:
         session = self.session

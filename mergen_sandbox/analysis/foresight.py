@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from typing import cast
 
 from mergen_sandbox.execution.channel import Manner, Preload
-from mergen_sandbox.llm.reply import parse_reply
+from mergen_sandbox.llm.reply import parse_reply, without_thinking
 
 _MOST_PACKAGES = 100
-_LONGEST_PREAMBLE = 20_000
+_LONGEST_PREAMBLE = 6000
 
 _GAP = r"(?:\s|#[^\n]*+)*+"
 _END = r"[ \t]*+(?:;|(?=[#\n}]))"
@@ -32,7 +32,8 @@ def leading_packages(script: str) -> list[Preload]:
 
 
 def packages_so_far(partial_reply: str) -> list[Preload]:
-    lines = partial_reply[: partial_reply.rfind("\n") + 1]
+    start = without_thinking(partial_reply)[:_LONGEST_PREAMBLE]
+    lines = start[: start.rfind("\n") + 1]
     scripts = (parse_reply(lines + fence).script for fence in ("", "````", "~~~~"))
     return leading_packages(next(filter(None, scripts), ""))
 

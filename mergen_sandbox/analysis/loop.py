@@ -19,7 +19,7 @@ from mergen_sandbox.logs import log
 from mergen_sandbox.records.schema import describe_file
 from mergen_sandbox.text import clip
 
-_MAY_LOAD = re.compile(r"library|require|^\s*}", re.MULTILINE)
+_MAY_LOAD = re.compile(r"(library|require|requireNamespace) ?\(|^\s*}", re.MULTILINE)
 _MOST_LOOKS = 100
 
 

@@ -25,6 +25,8 @@ def finish_on_real_data(
     bench: Bench,
     recorder: Recorder,
 ) -> Result:
+    # Now, since copying real files between two requests would tell the model their size.
+    bench.planned_mounts()
     loop.next_bench = bench
     best = loop.best_of(attempts)
     if best.execution.outcome != "ok":

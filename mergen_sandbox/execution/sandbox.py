@@ -59,8 +59,8 @@ class Sandbox:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._give_way()
         for standby in self._standbys:
-            standby.discard()
             standby.wait_until_started()
         self._wait_for_removals()
         self._lease.release(containers_remain=self._has_leftovers)
@@ -72,18 +72,17 @@ class Sandbox:
     def mount(self, inputs: Inputs) -> Mounts:
         return plan_mounts(inputs, self.private_folder() / "copies")
 
-    def stand_by(self, mounts: Callable[[], Mounts], limits: Limits, most: int) -> Standby:
+    def stand_by(self, mounts: Mounts, limits: Limits, most: int) -> Standby:
         """Returns at once. No container starts if it would have to wait, or if `most` of ours exist."""
         image_id, previous = self.image_id, list(self._standbys)
 
-        def start() -> Container | None:
+        def start(own: Standby) -> Container | None:
             # In turn, so that the container which is needed first is ready first.
             for standby in previous:
                 standby.wait_until_started()
             self._wait_for_removals()
-            planned = mounts()
             with ExitStack() as held:
-                if self._cancellation.is_cancelled or len(self._containers) >= most:
+                if own.is_spent or len(self._containers) >= most:
                     return None
                 if not held.enter_context(free_slot(self._slots)):
                     return None
@@ -91,11 +90,12 @@ class Sandbox:
                     return None
                 container = Container(self.engine, limits, held.pop_all())
             with self._removed_on_failure(container):
-                self._create(container, image_id, planned, limits)
+                self._create(container, image_id, mounts, limits)
                 container.start()
             return container
 
         self._standbys.append(Standby(image_id, start, self._remove))
+        self._standbys[-1].begin()
         return self._standbys[-1]
 
     def run(
@@ -165,12 +165,15 @@ class Sandbox:
             if not container.remove():
                 self._has_leftovers = True
             self._containers.discard(container.name)
-            self._removals.discard(removal)
 
         removal = threading.Thread(target=remove)
-        with self._removing:
-            self._removals.add(removal)
-            removal.start()
+        try:
+            with self._removing:
+                removal.start()
+                self._removals = {each for each in self._removals if each.is_alive()} | {removal}
+        except RuntimeError:
+            # Python 3.12 starts no thread once the main one has ended.
+            remove()
 
     def _wait_for_removals(self) -> None:
         with self._removing:

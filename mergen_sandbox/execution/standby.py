@@ -13,7 +13,7 @@ class Standby:
     """It is only ever a shortcut: whatever goes wrong with it, the script runs in a new container instead."""
 
     def __init__(
-        self, image_id: str, start: Callable[[], Container | None], remove: Callable[[Container], None]
+        self, image_id: str, start: Callable[["Standby"], Container | None], remove: Callable[[Container], None]
     ) -> None:
         self.image_id = image_id
         self._remove = remove
@@ -22,11 +22,16 @@ class Standby:
         self._lock = threading.Lock()
         self._starting = threading.Thread(target=self._start, args=[start])
         self.is_spent = False
+
+    def begin(self) -> None:
         self._starting.start()
 
     def suits(self, packages: Sequence[Preload]) -> bool:
         """A loaded package registers methods, so the script must begin by loading the same ones, in that order."""
         return not self.is_spent and list(packages[: len(self._wanted)]) == self._wanted
+
+    def may_come_to_suit(self, start: Sequence[Preload]) -> bool:
+        return all(ours == theirs for ours, theirs in zip(self._wanted, start, strict=False))
 
     def foresee(self, packages: Sequence[Preload]) -> None:
         with self._lock:
@@ -51,11 +56,12 @@ class Standby:
             self._remove(container)
 
     def wait_until_started(self) -> None:
-        self._starting.join()
+        if self._starting.ident:
+            self._starting.join()
 
-    def _start(self, start: Callable[[], Container | None]) -> None:
+    def _start(self, start: Callable[["Standby"], Container | None]) -> None:
         with suppress(MergenError, OSError):
-            container = start()
+            container = start(self)
             with self._lock:
                 if not self.is_spent:
                     self._container, container = container, None

@@ -16,13 +16,19 @@ from pydantic import BaseModel, ValidationError
 
 from mergen_sandbox.errors import EndpointError, InputError
 from mergen_sandbox.llm.model import Completion, Message, is_loopback
-from mergen_sandbox.llm.response import FailedCompletionError, NotACompletionError, Response, read_stream, read_whole
+from mergen_sandbox.llm.response import (
+    SILENCE_SECONDS,
+    FailedCompletionError,
+    NotACompletionError,
+    Response,
+    read_stream,
+    read_whole,
+)
 from mergen_sandbox.logs import log
 from mergen_sandbox.text import clip, neutralise, some_of
 
 _TRIES = 5
 _LONGEST_WAIT_SECONDS = 120
-_REPLY_SECONDS = 900
 _BACKOFF = tenacity.wait_exponential(multiplier=0.5) + tenacity.wait_random(0, 0.5)
 _OVERFLOW = re.compile(r"context.(length|size|window)|maximum context|too many tokens|prompt is too long", re.I)
 _TOO_LONG = "The prompt does not fit the model's context. Use fewer files, a lower max_tokens, or a larger context."
@@ -77,7 +83,7 @@ class ChatClient:
             base_url=url._replace(query="").geturl(),
             default_query=dict(parse_qsl(url.query)),
             max_retries=0,
-            timeout=openai.Timeout(_REPLY_SECONDS, connect=15),
+            timeout=openai.Timeout(SILENCE_SECONDS, connect=15),
             # A redirect, or a proxy for a local endpoint, would send the prompt somewhere not shown.
             http_client=openai.DefaultHttpxClient(
                 follow_redirects=False, trust_env=use_proxy and not is_loopback(endpoint)

@@ -1,13 +1,16 @@
 """Reads a chat completion, whether it comes as a stream of events or all at once."""
 
 import json
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 from pydantic import BaseModel, ValidationError
 
+SILENCE_SECONDS = 900
 LONGEST_REPLY = 1_000_000
+_BROKEN_OFF = ("error", "abort", "insufficient_system_resource")
 _LARGEST_EVENT = 64 * 1024**2
 
 
@@ -66,7 +69,7 @@ class Response:
             raise NotACompletionError from None
         choice = body.choices[0] if body.choices else _Choice()
         # Some gateways report the failure of the model behind them with status 200.
-        if body.error or choice.finish_reason == "error":
+        if body.error or choice.finish_reason in _BROKEN_OFF:
             raise FailedCompletionError(json.dumps(body.error, ensure_ascii=False) if body.error else "")
         self.text += (choice.delta or choice.message or _Content()).text
         self.finish_reason = choice.finish_reason or self.finish_reason
@@ -107,15 +110,21 @@ def read_stream(chunks: Iterable[bytes], on_text: Callable[[str], None]) -> Resp
 
 
 def _events(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    unread, data = b"", list[bytes]()
+    unread, data, heard = b"", list[bytes](), time.monotonic()
     for chunk in chunks:
         *lines, unread = (unread + chunk).split(b"\n")
         for line in lines:
             if line.startswith(b"data:"):
                 data.append(line[5:].strip())
+            elif line.startswith(b"error:"):
+                raise FailedCompletionError(line[6:].decode(errors="replace").strip())
             elif not line.strip() and data:
+                heard = time.monotonic()
                 yield from filter(None, [b"\n".join(data)])
                 data = []
+        # Keep-alive comments would get round the timeout of each read.
+        if time.monotonic() - heard > SILENCE_SECONDS:
+            raise FailedCompletionError
         if len(unread) + sum(map(len, data)) > _LARGEST_EVENT:
             raise NotACompletionError
     # Some servers leave out the last blank line. A piece of an event is another matter.

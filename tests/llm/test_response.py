@@ -27,3 +27,11 @@ def test_an_endless_stream_is_cut_off():
     endless = iter(lambda: event({"choices": [{"delta": {"content": "x" * 70_001}}]}), None)
     response = read_stream(endless, lambda _: None)
     assert (len(response.text), response.finish_reason) == (LONGEST_REPLY, "length")
+
+
+@pytest.mark.parametrize(
+    "ending", [b'error: {"message": "lost"}\n\n', event({"choices": [{"delta": {}, "finish_reason": "abort"}]})]
+)
+def test_a_stream_that_ends_properly_after_a_failure_has_still_failed(ending):
+    with pytest.raises(FailedCompletionError):
+        read_stream(Stream(["```r\n1\n```", ending]).events(), lambda _: None)
