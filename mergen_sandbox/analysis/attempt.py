@@ -85,7 +85,7 @@ class Bench:
     def stand_by(self, packages: Sequence[Preload] = ()) -> None:
         """Has a container wait for the next script, which seems to begin by loading `packages`."""
         session, standby = self.session, self._standby
-        if not session.workshop.uses_standbys:
+        if session.workshop.is_batch:
             return
         sandbox, limits = session.sandbox(), session.settings.limits
         if standby and (standby.image_id != sandbox.image_id or not standby.may_come_to_suit(packages)):

@@ -39,7 +39,7 @@ class Loop:
 
     def can_wait_out(self, error: EndpointError) -> bool:
         """A batch comes back to the job, so an outage need not cost it a correction."""
-        return self.bench.session.batch_job is not None and error.extent != "this request"
+        return self.bench.session.workshop.is_batch and error.extent != "this request"
 
     def best_of(self, most: int) -> Attempt:
         """An engine failure leaves as an exception, so the model never hears of it."""
@@ -78,7 +78,7 @@ class Loop:
     def _getting_ready(self) -> Iterator[Callable[[str], None]]:
         """Starts containers, and has them load each package as the reply names it."""
         benches = [self.bench, *filter(None, [self.next_bench])]
-        looked_at, looks_left = 0, _MOST_LOOKS * self.bench.session.workshop.uses_standbys
+        looked_at, looks_left = 0, 0 if self.bench.session.workshop.is_batch else _MOST_LOOKS
         looking = threading.Lock()
 
         def on_text(text: str) -> None:

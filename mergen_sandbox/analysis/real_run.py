@@ -30,6 +30,7 @@ def finish_on_real_data(
     loop.next_bench = bench
     best = loop.best_of(attempts)
     if best.execution.outcome != "ok":
+        recorder.folder.write_json("placeholders.json", map_back.in_question)
         recorder.record.advice = "No script passed on the twin, so none ran on your data. " + _ADD_A_HINT
         return recorder.finish(without_synthetic_results(best), loop.notes)
 
@@ -64,7 +65,7 @@ def run_for_real(passed: Attempt, map_back: MapBack, bench: Bench, recorder: Rec
     try:
         restored = map_back.apply(passed.reply.script or "")
     except AmbiguousScriptError as error:
-        recorder.folder.write_json("placeholders.json", map_back.in_question)
+        recorder.folder.write_json("placeholders.json", map_back.in_question | error.used)
         refusal = Execution("error", ScriptError(str(error)))
         return Attempt(passed.number, subfolder, replace(passed.reply, script=None), refusal)
     recorder.folder.write_json("placeholders.json", map_back.in_question | restored.used)

@@ -27,6 +27,10 @@ _RESPELLINGS: tuple[Callable[[str], str], ...] = (str, make_name, str.lower, str
 class AmbiguousScriptError(Exception):
     """With the real names, the script would not mean what it meant on the twin."""
 
+    def __init__(self, message: str, used: dict[str, str]) -> None:
+        super().__init__(message)
+        self.used = used
+
 
 @dataclass(frozen=True)
 class _Entry:
@@ -40,6 +44,7 @@ class _Entry:
 class Restored:
     script: str
     used: dict[str, str] = field(default_factory=dict)  # real texts, by placeholder
+    ambiguities: list[str] = field(default_factory=list)
 
 
 class MapBack:
@@ -94,12 +99,14 @@ class MapBack:
         # Any string may end up in a variable that a search then uses.
         other: Use = "part" if searches_by_variable else "text"
         restored.script = "".join(
-            self._restore(token, uses.get(index, other if token.kind == "string" else "text"), restored.used)
+            self._restore(token, uses.get(index, other if token.kind == "string" else "text"), restored)
             for index, token in enumerate(tokens)
         )
+        if restored.ambiguities:
+            raise AmbiguousScriptError(restored.ambiguities[0], restored.used)
         return restored
 
-    def _restore(self, token: Token, use: Use, used: dict[str, str]) -> str:
+    def _restore(self, token: Token, use: Use, restored: Restored) -> str:
         if token.kind in ("space", "other"):
             return token.text
         is_string = token.kind in ("string", "raw")
@@ -109,12 +116,11 @@ class MapBack:
             entry = self._entries[match[0]]
             if entry.kind == "path" and token.kind in ("name", "backtick"):
                 return match[0]
-            if use in ("regex", "part", "start"):
-                _check_unambiguous(match, entry, use)
+            if use in ("regex", "part", "start") and (ambiguity := _ambiguity(match, entry, use)):
+                restored.ambiguities.append(ambiguity)
             if match[0] == entry.real:
                 return match[0]
-            if token.kind != "comment":
-                used[match[0]] = entry.real
+            restored.used[match[0]] = entry.real
             if use == "regex":
                 return _REGEX_SYNTAX.sub(r"\\\g<0>", entry.real)
             return entry.real.replace("%", "%%") if use == "format" else entry.real
@@ -130,19 +136,20 @@ class MapBack:
         return changed if is_number else quote_name(changed)
 
 
-def _check_unambiguous(match: re.Match[str], entry: _Entry, use: Use) -> None:
+def _ambiguity(match: re.Match[str], entry: _Entry, use: Use) -> str | None:
     at_start = use == "start" or (use == "regex" and match.string[: match.start()].rstrip("(").endswith("^"))
     if at_start and match.string[match.end() :].lstrip(")").startswith("$"):
-        return
+        return None
     # What follows in the pattern, such as the _ of "WT_", may already tell the texts apart.
     following = re.match(r"[_\-]?", match.string[match.end() :])
     sought = entry.real.lower() + (following[0] if following else "")
     for rival in entry.rivals:
         if rival.lower().startswith(sought) if at_start else sought in rival.lower():
-            raise AmbiguousScriptError(
+            return (
                 f"The script searches for {entry.real!r}, which in the real data is also part of {rival!r}, "
                 "so it was not run. Add a hint to compare whole labels with ==, or release the column with --share."
             )
+    return None
 
 
 def _entries(overlay: Overlay, real: RealNames) -> Iterator[tuple[str, _Entry]]:

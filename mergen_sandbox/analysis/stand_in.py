@@ -15,6 +15,7 @@ from mergen_sandbox.data.profile.edited import check_fit, load_profile
 from mergen_sandbox.data.profile.schema import Labels, Profile
 from mergen_sandbox.data.rds import RunR
 from mergen_sandbox.data.table import UnreadableError
+from mergen_sandbox.data.twin.placeholders import letters
 from mergen_sandbox.errors import InputError
 from mergen_sandbox.execution.inputs import InputFile, Inputs
 from mergen_sandbox.execution.sandbox import Sandbox
@@ -73,14 +74,19 @@ def prepare_stand_in(session: Session, job: Job, sources: Sources, rules: DataCl
     # A custom system prompt is the user's own words too. Neutralised text has no NUL.
     history = job.history or History()
     words = "\0".join(map(neutralise, [job.text(), session.settings.system_prompt or "", *history.questions]))
-    script, code = _script_and_code(history, real)
+    # Old and new placeholders must not meet, since identifiers are numbered afresh.
+    parked = {old: f"Qxq{letters(number)}qxQ" for number, old in enumerate(history.placeholders)}
+    script = rename(neutralise(history.script), parked)
+    # A model's own script is not searched: a number in it could match an identifier, and the swap would tell.
+    identifiers = [text for text in history.placeholders.values() if _is_identifier(text, real)]
+    code = "\0".join([script if history.has_real_names else "", *identifiers])
     overlay = apply_question(words, profile, real, reveal_labels=rules.allow_typed_labels, code=code)
     question, instructions, *earlier_questions = overlay.question.split("\0")
     map_back = MapBack(overlay, real)
     if history.has_real_names:
-        script = conceal(overlay.code, map_back.placeholders(), [*overlay.swapped, *history.placeholders])
-    # From one placeholder straight to the next, so that a model's own script never holds a real text.
-    script = rename(script, map_back.successors(_left_in_script(history, real)))
+        script = conceal(overlay.code.split("\0")[0], map_back.placeholders(), [*overlay.swapped, *parked.values()])
+    # From one placeholder to the next, and never by way of the real text.
+    script = rename(script, {parked[old]: new for old, new in map_back.successors(history.placeholders).items()})
     names = [file.name for file in overlay.profile.files]
     if clash := [file.name for file in sources.references if file.name in names]:
         raise InputError(f"The reference {clash[0]} has the name of a data file's alias. Rename it.")
@@ -102,22 +108,6 @@ def prepare_stand_in(session: Session, job: Job, sources: Sources, rules: DataCl
     ]:
         withheld.append(f"Passed on as they are: {some_of(public)}.")
     return StandIn(profile, real, handout, map_back, withheld)
-
-
-def _script_and_code(history: History, real: RealNames) -> tuple[str, str]:
-    """The earlier script, and the text in which its identifiers are to be found."""
-    script = neutralise(history.script)
-    identifiers = {old: text for old, text in history.placeholders.items() if _is_identifier(text, real)}
-    if history.has_real_names:
-        # Placeholders for identifiers are numbered afresh, so old and new ones must not meet.
-        return script, rename(script, identifiers)
-    # A model's own script is not searched: a number in it could match an identifier, and the swap would tell.
-    return script, "\0".join(["", *identifiers.values()])
-
-
-def _left_in_script(history: History, real: RealNames) -> dict[str, str]:
-    pairs = history.placeholders.items()
-    return {old: text for old, text in pairs if not (history.has_real_names and _is_identifier(text, real))}
 
 
 def _is_identifier(text: str, real: RealNames) -> bool:

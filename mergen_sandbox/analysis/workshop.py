@@ -11,8 +11,8 @@ from mergen_sandbox.llm.allowance import Budget
 @dataclass(frozen=True)
 class Workshop:
     capacity: Capacity | None = None
-    # A batch keeps its cores busy with other jobs, and a standby would only take room from them.
-    uses_standbys: bool = True
+    # Nobody waits for any one job of a batch, so it can sit out an outage, and has no use for standbys.
+    is_batch: bool = False
     for_user: str | None = None  # of the service, for the audit log
     budget: Budget = field(default_factory=Budget)
     shelf: Shelf = field(default_factory=Shelf)

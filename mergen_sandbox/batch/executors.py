@@ -59,7 +59,7 @@ class LocalExecutor:
             * (capacity.room_for(limits) < min(workers, os.cpu_count() or 1))
         )
         spent = folder.tokens_spent() if pacing.token_budget else 0
-        workshop = Workshop(capacity, uses_standbys=False, budget=Budget(pacing.token_budget, spent))
+        workshop = Workshop(capacity, is_batch=True, budget=Budget(pacing.token_budget, spent))
         return cls(folder, session.command, workers, workshop, Pace(pacing.requests_per_minute, workshop.cancellation))
 
     def close(self) -> None:

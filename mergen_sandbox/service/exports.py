@@ -31,7 +31,8 @@ def _step(run: RunView) -> str:
     heading = run.question or "An edited script"
     if run.script_has_placeholders:
         heading += "\nThis script has placeholders for withheld names."
-    if run.state != "finished" or run.outcome not in ("ok", None):
+    never_passed = run.attempts and all(attempt.outcome != "ok" for attempt in run.attempts)
+    if run.state != "finished" or run.outcome not in ("ok", None) or never_passed:
         return _comment(f"{heading}\nThis script did not work.\n{script}")
     return f"{_comment(heading)}\n{script}"
 

@@ -19,7 +19,7 @@ from mergen_sandbox.records.folder import RunFolder
 from mergen_sandbox.records.retention import Expired, prune
 from mergen_sandbox.records.schema import hash_text
 from mergen_sandbox.service.accounts import DAY, User
-from mergen_sandbox.service.orders import StoredOrder, history_of, job_for, options_for, script_path
+from mergen_sandbox.service.orders import StoredOrder, edit_of, history_of, job_for, options_for, script_path
 from mergen_sandbox.service.schemas import Question, Submission
 from mergen_sandbox.service.site import RefusalError, Site, not_found
 
@@ -95,16 +95,13 @@ def _stored_order(site: Site, user: User, submission: Submission) -> StoredOrder
     stored = resolve(site, user, submission)
     if not (submission.script or "").strip():
         return stored
-    if submission.edits:
-        edited = own_run(site, user, submission.edits)
-        earlier = StoredOrder.of(edited)
-        if edited["chat"] != submission.chat or not submission.chat:
-            raise RefusalError(422, "An edit belongs in the chat of the run that it edits.")
-        record = BatchFolder(site.work).record(edited["id"])
-        # Its author had the twin's version, since the real one is held, or no script passed.
-        if earlier.asked.question and record and record.profile_sha256 and (edited["held"] or not record.script_sha256):
-            return earlier.model_copy(update={"script": submission.script})
-    return StoredOrder(asked=Question(data=stored.asked.data, chat=submission.chat), script=submission.script)
+    plain = StoredOrder(asked=Question(data=stored.asked.data, chat=submission.chat), script=submission.script)
+    if not submission.edits:
+        return plain
+    edited = own_run(site, user, submission.edits)
+    if edited["chat"] != submission.chat or not submission.chat:
+        raise RefusalError(422, "An edit belongs in the chat of the run that it edits.")
+    return edit_of(site, edited, plain)
 
 
 def _by_key(site: Site, user: User, key: str | None, request_hash: str) -> sqlite3.Row | None:

@@ -141,7 +141,9 @@ class RunView(RunStatus):
     warnings: list[str] = []
     stdout: str = ""
     transcript: list[TranscriptPart] = []
+    is_cut: bool = Field(False, description="The transcript is only a part. output.txt has all that was printed.")
     files: list[FileView] = []
+    share: list[str] = []
     pruned: bool = False
 
 

@@ -16,7 +16,7 @@ from mergen_sandbox.service.site import Site, not_found
 from mergen_sandbox.text import clip, neutralise
 
 _MOST_PREVIEWS = 20
-_MOST_PARTS = 400
+_MOST_PARTS, _LONGEST_PART = 400, 60_000
 _LONGEST_TEXT = 1_000_000
 _HOST_FOLDER = re.compile(r"(?<![\w:/.])(?:/[^/\s][^/\n]*?)+?/(?=[^/\s]+(?:\s|$))")
 
@@ -37,7 +37,7 @@ class _Sight:
 
 
 def without_host_paths(message: str) -> str:
-    return _HOST_FOLDER.sub("", neutralise(message))
+    return _HOST_FOLDER.sub("", neutralise(clip(message, 2000)))
 
 
 def for_the_page(disclosure: list[str]) -> list[str]:
@@ -61,6 +61,7 @@ def status_of(site: Site, run: sqlite3.Row, sight: _Sight | None = None) -> RunS
 def view_of(site: Site, run: sqlite3.Row) -> RunView:
     sight, order = _Sight(site, run), StoredOrder.of(run)
     view = RunView(**dict(status_of(site, run, sight)), step=run["step"], reply=run["reply"], script=order.script)
+    view.share = order.asked.share
     view.script_has_placeholders = bool(order.script and order.asked.question)
     if run["error"]:
         # A failure of the engine can quote what the script wrote.
@@ -90,7 +91,10 @@ def view_of(site: Site, run: sqlite3.Row) -> RunView:
         shown = {file.path for file in view.files}
         parts = [part for part in folder.transcript() if part.kind != "plot" or part.text in shown]
         view.stdout = clip("".join(part.text for part in parts if part.kind == "output"), _LONGEST_TEXT)
-        view.transcript = [part.model_copy(update={"text": clip(part.text, 60_000)}) for part in parts[:_MOST_PARTS]]
+        view.is_cut = len(parts) > _MOST_PARTS or any(len(part.text) > _LONGEST_PART for part in parts)
+        view.transcript = [
+            part.model_copy(update={"text": clip(part.text, _LONGEST_PART)}) for part in parts[:_MOST_PARTS]
+        ]
     return view
 
 

@@ -37,3 +37,11 @@ def test_a_short_label_is_concealed_only_where_it_stands_alone():
         conceal('ANOVA <- c(A = 1); d$arm == "A"; A(2)', {"A": "labelAa"}, [])
         == 'ANOVA <- c(labelAa = 1); d$arm == "labelAa"; A(2)'
     )
+
+
+def test_a_label_that_is_a_digit_leaves_numbers_alone_and_one_joined_to_its_column_is_found():
+    placeholders = {"1": "labelAa1", "HIV": "labelBa"}
+    assert (
+        conceal('d[1, ] * 0.1; s == "1"; fit["armHIV"]', placeholders, [])
+        == 'd[1, ] * 0.1; s == "labelAa1"; fit["armlabelBa"]'
+    )

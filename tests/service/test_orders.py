@@ -70,3 +70,29 @@ def test_no_planted_value_and_no_sign_of_failure_reaches_the_model_through_histo
     assert (outcomes, sent[0] == sent[1], b"copy.txt" in sent[0][1]) == (["ok", "error"], True, True)
     everything = b"".join(service.endpoint.bodies).decode() + service.log() + str(service.audit())
     assert [secret for secret in studies[0].secrets if secret in everything] == []
+
+
+def test_names_that_the_map_back_put_inside_other_words_do_not_go_out_with_an_edit(service):
+    user = service.client("rerunner")
+    chat = user.chat("trial")
+
+    def inside_words(request):
+        patient = re.search(r"Hint: Only (\S+)", request["messages"][1]["content"])[1]
+        return fenced(f'show_labelAb <- function() cat("of{patient}"); show_labelAb()')
+
+    service.endpoint.replies = [inside_words, extend]
+    run = user.finish(question="Go", instructions="Only ZX-4107 matters", chat=chat)
+    user.finish(script=run["script"], chat=chat, edits=run["id"])
+    assert user.finish(question="Say more", chat=chat)["stdout"] == "ofZX-4107 more"
+    assert not SECRETS.search(earlier_script(service.endpoint.requests[-1]).encode())
+
+
+def test_placeholders_in_an_edit_are_refused_once_the_data_has_changed(own_service):
+    service = own_service()
+    user = service.client("late")
+    chat = user.chat("ward")
+    service.endpoint.script('cat("labelAa")')
+    run = user.finish(question="Go", chat=chat)
+    (service.folder / "ward.csv").write_text((service.folder / "ward.csv").read_text().replace("Zorvax", "Abrexol"))
+    edit = user.finish(script=run["script"], chat=chat, edits=run["id"])
+    assert (edit["state"], "data has changed" in edit["error"]) == ("stopped", True)

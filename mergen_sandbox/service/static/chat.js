@@ -24,7 +24,7 @@ export async function chatPage(id, me, signal, onChatsChanged) {
   });
   const data = () => (chat ? chat.data : picker.chosen());
   const asked = () => ({ question: question.value, data: data(), chat: chat?.id, ...settings.values(), share: preview.shared() });
-  const preview = previewPanel(asked, !chat);
+  const preview = previewPanel(asked, chat);
   const send = h("button.primary", {}, "Ask");
   const trouble = h("div");
   // The same key until a submission is accepted, so that a second try cannot start a second run.

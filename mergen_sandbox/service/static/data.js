@@ -63,8 +63,9 @@ export function dataPicker(choices, me, onChange) {
   return { element, chosen: () => [...chosen] };
 }
 
-export function previewPanel(asked, isOpen) {
-  const shared = new Set();
+export function previewPanel(asked, chat) {
+  const isOpen = !chat;
+  const shared = new Set(chat?.runs.findLast((run) => run.question)?.share);
   const body = h("div", {}, h("p.quiet", {}, "Choose data to see its columns."));
   const element = h("details.card", { open: isOpen, ontoggle: () => isOpen || refresh() }, h("summary", {}, "Columns, and what the model will see"), body);
   let latest = 0;
@@ -72,7 +73,7 @@ export function previewPanel(asked, isOpen) {
 
   async function refresh() {
     const data = String(asked().data);
-    if (data !== shownData) shared.clear();
+    if (data !== shownData && !chat) shared.clear();
     if (!element.open) return;
     const number = ++latest;
     if (data !== shownData) fill(body, data ? waiting("Reading the data") : h("p.quiet", {}, "Choose data to see its columns."));

@@ -19,6 +19,7 @@ export function turn(first, { signal, onEdit, onBusy }) {
   const cancel = h("button", { onclick: reporting(trouble, () => call("POST", `/runs/${first.id}/cancel`)) }, "Cancel");
   const live = h("div", {}, h("div.actions", {}, step, cancel), code);
   let shown = {};
+  let editor, scriptShown;
 
   // Only what changed is drawn again, so that focus and open sections stay.
   function draw(run) {
@@ -31,10 +32,12 @@ export function turn(first, { signal, onEdit, onBusy }) {
     if (run.model) attempts.append(...run.attempts.slice(attempts.childElementCount).map((each) => attempt(each, run)));
     const ending = isBusy ? "" : JSON.stringify(run);
     if (ending && ending !== shown.ending) {
-      fill(result, outcome(run), output(run), run.script && script(run, onEdit), background(run));
+      if (run.script !== scriptShown) editor = run.script && script(run, onEdit);
+      scriptShown = run.script;
+      fill(result, outcome(run), output(run), editor, background(run));
       if (shown.isBusy) announce(result.firstChild.textContent);
     }
-    if (isBusy !== Boolean(shown.isBusy)) onBusy(isBusy);
+    if (isBusy !== shown.isBusy) onBusy(isBusy);
     shown = { isBusy, ending };
     if (run.state === "finished" && run.review === "held" && !run.pruned) setTimeout(poll, REVIEW_POLL_MILLISECONDS);
   }
@@ -82,10 +85,11 @@ function output(run) {
   const asides = run.transcript.filter((part) => part.kind !== "plot" && part.kind !== "output");
   return [
     run.transcript.map((part) => (part.kind === "plot" ? picture(part.text) : part.kind === "output" && block(part.text))),
-    run.files.filter((file) => !inPlace.has(file.path)).slice(0, 200).map((file) => file.is_picture ? picture(file.path) : [
+    run.files.filter((file) => !inPlace.has(file.path)).map((file, index) => file.is_picture && index < 200 ? picture(file.path) : [
       h("p", {}, link(file.path), h("span.quiet", {}, ` · ${size(file.size)}${file.rows ? " · its first rows and columns:" : ""}`)),
       file.rows && table(file.rows[0], file.rows.slice(1)),
     ]),
+    run.is_cut && h("p.notice", {}, "This is only part of the output. All that was printed is in ", link("output.txt"), "."),
     asides.length > 0 && h("details", {}, h("summary", {}, `${counted(asides.length, "message")} from R`), asides.map((part) => block(part.kind === "warning" ? `Warning: ${part.text}` : part.text, "wrap"))),
   ];
 }
