@@ -92,7 +92,9 @@ def own_time(script: str, files: list[Path]) -> float | None:
 def llm_sandbox(script: str) -> tuple[float, str]:
     limits = {"nano_cpus": CPUS * 10**9, "mem_limit": MEMORY, "network_mode": "none", "environment": dict(_SETTINGS)}
     started = time.monotonic()
-    with SandboxSession(lang="r", image=image_tag(), keep_template=True, runtime_configs=limits) as session:
+    with SandboxSession(
+        lang="r", image=image_tag(), keep_template=True, runtime_configs=limits | {"command": "sh"}
+    ) as session:
         status = session.run(script).exit_code
         seconds = time.monotonic() - started
         # It would wait ten seconds for its shell to end.

@@ -20,6 +20,16 @@ quietly <- function(expression) {
            error = function(e) NULL)
 }
 
+# R would compile our hooks on their second call, which takes far longer than they ever run.
+uncompiled <- function(hook) {
+  force(hook)
+  function(...) {
+    level <- .Internal(enableJIT(0L))
+    on.exit(.Internal(enableJIT(level)))
+    hook(...)
+  }
+}
+
 # Lines ------------------------------------------------------------------------------------------
 
 statements <- expression()
@@ -167,8 +177,10 @@ Sys.unsetenv("R_PROFILE_USER")
 .First.sys()
 signs <- watch_for_signs(emit, quietly)
 options(device = open_device)
-setHook("plot.new", on_new_page)
-setHook("grid.newpage", on_new_page)
+setHook("plot.new", uncompiled(on_new_page))
+setHook("grid.newpage", uncompiled(on_new_page))
+# R loads its compiler just before the script in any case.
+compiler::getCompilerOption("optimize")
 
 # The supervisor passes on what to load, then closes the pipe when the script is in place.
 control <- file("stdin", "r")
@@ -179,12 +191,12 @@ while (length(order <- readLines(control, n = 1L))) {
 close(control)
 
 statements <- read_statements()
-addTaskCallback(after_statement)
-reg.finalizer(globalenv(), onexit = TRUE, function(workspace) {
+addTaskCallback(uncompiled(after_statement))
+reg.finalizer(globalenv(), onexit = TRUE, uncompiled(function(workspace) {
   quietly(signs$saw_workspace(workspace))
   quietly(remove_unused_pages())
-})
+}))
 emit("line", statement_line())
 
 # R takes global handlers only at top level, so the controller's wrapper registers this value.
-list(message = on_message, warning = on_warning, error = on_error)
+lapply(list(message = on_message, warning = on_warning, error = on_error), uncompiled)

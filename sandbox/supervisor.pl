@@ -35,6 +35,15 @@ sub link_inputs {
     }
 }
 
+sub has_outputs {
+    my ($folder) = @_;
+    opendir(my $entries, $folder) or return 1;
+    for my $path (map { "$folder/$_" } grep { !/^\.\.?$/ } readdir $entries) {
+        return 1 if -l $path ? readlink($path) !~ m{^/data/} : !-d _ || has_outputs($path);
+    }
+    return 0;
+}
+
 sub clock { return (split " ", read_file("/proc/uptime"))[0] }
 
 sub cgroup_counted {
@@ -95,6 +104,11 @@ until ($reason) {
 do { kill "KILL", -1 } while wait() > 0;
 
 syswrite(STDOUT, sprintf("%s %s %d\n", $secret, $reason, $status // 0));
+# An empty tar, without the five processes that take as long as a short script.
+if (!grep { has_outputs($_) } "/work", PRIVATE . "/plots") {
+    print "\0" x 10240;
+    exit;
+}
 exec("sh", "-c", q{
     chmod -R u+rX /work "$0"
     find /work "$0/plots" ! -type d ! -lname '/data/*' -print0 | LC_ALL=C sort --zero-terminated |

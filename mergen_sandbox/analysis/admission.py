@@ -8,7 +8,8 @@ from mergen_sandbox.analysis.job import Job, Sources
 from mergen_sandbox.analysis.session import Session
 from mergen_sandbox.data.profile.edited import load_profile
 from mergen_sandbox.policy.classes import Clearance
-from mergen_sandbox.records.schema import InputRecord, describe_input
+from mergen_sandbox.records.digests import describe_input
+from mergen_sandbox.records.schema import InputRecord
 
 
 @dataclass(frozen=True)

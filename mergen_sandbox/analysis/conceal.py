@@ -18,7 +18,7 @@ def rename(script: str, changes: Mapping[str, str]) -> str:
 
 
 def undo_map_back(edited: str, on_twin: str, restored: str) -> str:
-    """Wherever an edit has kept what the map back put in, the placeholder returns. Both scripts have the same tokens."""
+    """Where an edit has kept what the map back put in, the placeholder returns. The two have the same tokens."""
     pairs = zip(tokenise(restored), tokenise(on_twin), strict=False)
     originals = {real.text: token.text for real, token in pairs if real.text != token.text}
     return "".join(originals.get(token.text, token.text) for token in tokenise(edited))

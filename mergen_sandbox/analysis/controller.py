@@ -1,6 +1,7 @@
 """The jobs, from a session to a result. Every front end comes through here."""
 
 import shutil
+import threading
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -29,6 +30,7 @@ from mergen_sandbox.logs import log
 from mergen_sandbox.policy.classes import Clearance
 from mergen_sandbox.policy.schema import DataClass
 from mergen_sandbox.records.folder import check_unused, claim_folder, write_atomically
+from mergen_sandbox.records.report import compile_report
 from mergen_sandbox.records.schema import ModelRecord, describe_file, hash_text
 
 _PUBLIC = "The data is declared public: the model may see real rows and real errors."
@@ -139,6 +141,7 @@ def start_loop(
     log.info("run_started", run=session.run_id, model=model.name, endpoint=model.endpoint, twin=is_twin)
     session.progress.note(f"Model: {model.name} at {model.endpoint}{cloud}")
     bench = Bench(session, files, recorder.folder, is_twin, may_install=True)
+    threading.Thread(target=compile_report, daemon=True).start()
     return Loop(conversation, model, bench, recorder.add)
 
 

@@ -14,7 +14,8 @@ from mergen_sandbox.data.rds import RunR
 from mergen_sandbox.data.twin.generate import Twin, write_twin
 from mergen_sandbox.execution.inputs import InputFile
 from mergen_sandbox.logs import log
-from mergen_sandbox.records.schema import describe_input, hash_text
+from mergen_sandbox.records.digests import describe_input
+from mergen_sandbox.records.schema import hash_text
 
 
 @dataclass(frozen=True)

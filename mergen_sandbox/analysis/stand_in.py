@@ -22,7 +22,7 @@ from mergen_sandbox.execution.sandbox import Sandbox
 from mergen_sandbox.logs import log
 from mergen_sandbox.policy.limits import Limits
 from mergen_sandbox.policy.schema import DataClass
-from mergen_sandbox.records.schema import describe_input
+from mergen_sandbox.records.digests import describe_input
 from mergen_sandbox.text import clip, count_of, neutralise, some_of
 
 

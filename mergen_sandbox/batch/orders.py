@@ -22,7 +22,8 @@ from mergen_sandbox.execution.sandbox import check_script
 from mergen_sandbox.llm.model import is_ollama_cloud
 from mergen_sandbox.policy.classes import Clearance
 from mergen_sandbox.policy.limits import Limits
-from mergen_sandbox.records.schema import JobRecord, describe_input, hash_text
+from mergen_sandbox.records.digests import describe_input
+from mergen_sandbox.records.schema import JobRecord, hash_text
 
 _DISCLOSURE_RULES = ("min_group", "allow_typed_labels", "real_retries")
 _NOT_ASKED = {"concurrency", "limits"}

@@ -12,8 +12,9 @@ from mergen_sandbox.analysis.stages import Written
 from mergen_sandbox.data.profile.edited import load_profile
 from mergen_sandbox.errors import InputError
 from mergen_sandbox.execution.result import Outcome
+from mergen_sandbox.records.digests import describe_input
 from mergen_sandbox.records.folder import replacing, write_atomically
-from mergen_sandbox.records.schema import describe_file, describe_input, hash_text
+from mergen_sandbox.records.schema import describe_file, hash_text
 from mergen_sandbox.text import some_of
 
 HANDOUTS = "handouts"

@@ -83,6 +83,12 @@ def write_report(folder: RunFolder, record: RunRecord) -> None:
     folder.write("report.html", page)
 
 
+def compile_report() -> None:
+    """That takes longer than a short script runs, so it is best done while waiting."""
+    for template in ("report.html", "page.html", "parts.html"):
+        _environment().get_template(template)
+
+
 def render_page(template: str, **values: object) -> str:
     return neutralise(_environment().get_template(template).render(**values))
 

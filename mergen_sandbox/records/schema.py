@@ -1,8 +1,6 @@
 """The content of run.json. Raise FORMAT_VERSION, with a migration, when old files would no longer load."""
 
 import hashlib
-import time
-from functools import lru_cache
 from pathlib import Path
 from typing import Final, Literal
 
@@ -11,8 +9,6 @@ from pydantic import AwareDatetime, BaseModel
 from mergen_sandbox.policy.limits import Limits
 
 FORMAT_VERSION: Final = 1
-
-_SETTLED_SECONDS = 3
 
 Prunable = Literal["results", "requests"]
 
@@ -118,20 +114,6 @@ def describe_file(file: Path, path: str) -> FileRecord:
     with file.open("rb") as content:
         digest = hashlib.file_digest(content, "sha256").hexdigest()
         return FileRecord(path=path, size=content.tell(), sha256=digest)
-
-
-def describe_input(file: Path) -> FileRecord:
-    """Many jobs may name one large file, so it is hashed again only if it has changed."""
-    status = file.stat()
-    # File times are coarse: a file that has just changed could change again unnoticed.
-    if time.time() - status.st_ctime < _SETTLED_SECONDS:
-        return describe_file(file, str(file))
-    return _describe_version(file, (status.st_dev, status.st_ino, status.st_size, status.st_ctime_ns))
-
-
-@lru_cache(maxsize=4096)
-def _describe_version(file: Path, _version: tuple[int, ...]) -> FileRecord:
-    return describe_file(file, str(file))
 
 
 def hash_text(text: str) -> str:

@@ -17,8 +17,8 @@ from mergen_sandbox.analysis.stages import Written, run_written
 from mergen_sandbox.batch.folder import BatchFolder
 from mergen_sandbox.batch.orders import OrderOnData, QuestionOrder, ScriptOrder, WrittenOrderBase
 from mergen_sandbox.errors import InputError
+from mergen_sandbox.records.digests import describe_input
 from mergen_sandbox.records.folder import RunFolder, write_atomically
-from mergen_sandbox.records.schema import describe_input
 from mergen_sandbox.service.accounts import User
 from mergen_sandbox.service.catalogue import job_on
 from mergen_sandbox.service.schemas import Question
