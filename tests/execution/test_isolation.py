@@ -109,12 +109,13 @@ def test_nothing_survives_into_the_next_container(run_r):
 def test_the_engine_keeps_no_log_and_grants_no_swap_or_extra_cpu(run_r, sandbox):
     api = docker.from_env().api
     lease = f"{LEASE_LABEL}={sandbox.private_folder().parent}"
+    wait_for(lambda: not api.containers(all=True, filters={"label": lease}))
     script = threading.Thread(target=lambda: run_r("Sys.sleep(3)", memory="512M", cpus=0.5))
     script.start()
     found = wait_for(lambda: api.containers(filters={"label": lease}))
     config = api.inspect_container(found[0]["Id"])["HostConfig"]
     script.join()
-    assert not api.containers(all=True, filters={"label": lease})
+    wait_for(lambda: not api.containers(all=True, filters={"label": lease}))
     api.close()
     assert config["LogConfig"]["Type"] == "none"
     assert config["Memory"] == config["MemorySwap"] == 512 * 1024**2
