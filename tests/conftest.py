@@ -123,7 +123,8 @@ def ask(engine, endpoint, tmp_path, tmp_path_factory):
         # No test may reach a package mirror.
         if "policy" not in options:
             options["policy"] = tmp_path_factory.getbasetemp() / "no-installs.toml"
-            options["policy"].write_text("[packages]\nallow = []\n")
+            # Tests that run side by side share the user's slots.
+            options["policy"].write_text("[packages]\nallow = []\n[limits]\nconcurrency = { default = 64 }\n")
         return mergen_sandbox.run(question, data, **options)
 
     return run

@@ -119,7 +119,7 @@ def test_standbys_stay_within_the_policy(ask, endpoint, subjects, ours, rule):
     def pieces():
         for _ in range(20):
             yield "\n"
-            counts.append(len(ours()))
+            counts.append(len(set(ours()) & set(docker("ps", "--quiet", "--no-trunc").split())))
             threading.Event().wait(0.1)
         yield fenced("cat(1)")
 
