@@ -85,7 +85,11 @@ class TerminalProgress(Progress):
             self.note(text)
 
     def note(self, text: str) -> None:
-        say(text, stderr=True)
+        if self._spinner.disable:
+            say(text, stderr=True)
+        else:
+            # Only the spinner's own console puts it above the line of progress.
+            self._spinner.console.print(Text(neutralise(text)), soft_wrap=True)
 
     def build(self, line: str) -> None:
         self._spinner.update(self._task, description=neutralise(line)[:70])
