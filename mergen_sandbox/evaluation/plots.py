@@ -70,6 +70,8 @@ def _bars(axes: Axes, places: Sequence[float], fractions: list[Fraction], width:
     heights = [each.percent for each in fractions]
     spans = [[max(0, f.percent - f.low) for f in fractions], [max(0, f.high - f.percent) for f in fractions]]
     axes.set_ylim(0, 102)
+    # So that a bar of no height still shows whose it is.
+    axes.plot(places, heights, "o", color=colour, markersize=4, clip_on=False, zorder=3)
     return axes.bar(places, heights, width * 0.92, color=colour, yerr=spans, error_kw={"elinewidth": 0.8}).patches[0]
 
 
