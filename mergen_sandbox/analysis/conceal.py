@@ -36,7 +36,9 @@ def conceal(script: str, placeholders: Mapping[str, str], kept: Collection[str])
 
     def replacement(found: str, token: Token, is_called: bool) -> str:
         # A tumour stage can be 2, and a label "summary".
-        is_code = (token.kind == "name" and _NUMBER.fullmatch(token.text)) or (is_called and (is_word(found) or len(found) < 3))
+        is_code = (token.kind == "name" and _NUMBER.fullmatch(token.text)) or (
+            is_called and (is_word(found) or len(found) < 3)
+        )
         return found if is_code else changes.get(found) or folded[_fold(found)]
 
     return _substitute(script, patterns, replacement)
