@@ -1,5 +1,6 @@
 # Reports, as NAME=VALUE lines, what a script can reach. The controller defines `port`, where it
-# listens on the host's loopback, and mounts probe.txt, which anyone could write but for the mount.
+# listens on the host's loopback, and `host_files`, which exist only there. It mounts probe.txt,
+# which anyone could write but for the mount.
 
 report <- function(name, value) cat(name, "=", paste(value, collapse = " "), "\n", sep = "")
 attempt <- function(action) {
@@ -18,6 +19,9 @@ report("root", attempt(cat("x", file = "/var/tmp/probe")))
 report("data", attempt(cat("x", file = "probe.txt")))
 report("unix_socket", attempt(succeeds("perl -e 'socket(my $s, 1, 1, 0) or exit 1'")))
 report("namespace", attempt(succeeds("unshare --user true")))
+report("supervisor", attempt(succeeds("ls /proc/1/fd >/dev/null")))
+report("mounts", vapply(strsplit(readLines("/proc/self/mountinfo"), " "), `[`, "", 5))
+report("host_files", Filter(file.exists, host_files))
 report("environment", gsub("\n", " ", paste0(names(Sys.getenv()), "=", Sys.getenv())))
 
 status <- strsplit(readLines("/proc/self/status"), ":?\t")

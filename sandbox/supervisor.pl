@@ -2,6 +2,8 @@
 # It is Perl because every Debian and Ubuntu base has it, and it can wait without starting a process,
 # which a fork bomb would not allow. Signals from the script do not reach a process 1.
 #
+# args:   the runner's text; then the limits that the engine does not hold, which we watch instead:
+#         memory=BYTES, processes=N, FOLDER=FILES, and statfs=NUMBER for the system call that Perl lacks.
 # stdin:  a secret line; any number of "load ..." lines for the runner; "run SECONDS"; the script and a NUL.
 #         End of input means that the controller is gone, and ends the container.
 # stdout: R's output with the runner's events; "SECRET REASON STATUS"; a tar of the outputs.
@@ -10,6 +12,14 @@ use strict;
 use Errno qw(ENOSPC);
 use Fcntl qw(O_TMPFILE O_WRONLY);
 use constant { WNOHANG => 1, PRIVATE => "/tmp/.mergen" };
+use constant OUT_OF_MEMORY => qw(oom_kill memory.events memory/memory.oom_control);
+use constant FORK_REFUSED  => qw(max pids.events pids/pids.events);
+
+# Anywhere else, `kill -1` would reach all that the user runs on the host.
+$$ == 1 or die "The container has no process namespace of its own.\n";
+my ($runner, @limits) = @ARGV;
+my %watched = map { split /=/ } @limits;
+delete @ENV{ grep { /^(APPTAINER|SINGULARITY)_/ } keys %ENV };
 
 sub write_file {
     my ($path, $content) = @_;
@@ -58,16 +68,64 @@ sub is_full {
     return !$written && $! == ENOSPC;
 }
 
+sub numbered_entries {
+    opendir(my $entries, $_[0]) or return;
+    return map { "$_[0]/$_" } grep { /^\d+$/ } readdir $entries;
+}
+
+sub threads { return map { numbered_entries("$_/task") } numbered_entries("/proc") }
+
+sub kilobytes {
+    my ($file, $names) = @_;
+    my $sum;
+    $sum += 1024 * $_ for read_file($file) =~ /^(?:$names):\s*(\d+) kB/mg;
+    return $sum;
+}
+
+# The bytes and the files in a tmpfs.
+sub usage {
+    my $facts = "\0" x 256;
+    syscall($watched{statfs} + 0, my $folder = $_[0], $facts) == 0 or die "$_[0]: $!\n";
+    my (undef, $block, $blocks, $free_blocks, undef, $files, $free_files) = unpack("q7", $facts);
+    return ($block * ($blocks - $free_blocks), $files - $free_files);
+}
+
+# As a cgroup would count: pages that forks share count once, files count, and mapped libraries do not.
+# The exact figure is slow to get, so it is asked for only if the rough one is over the limit.
+sub is_over_memory {
+    my ($room, $rough, %sizes) = ($watched{memory}, 0);
+    for my $folder (qw(/work /tmp /dev /dev/shm)) {
+        my ($bytes, $files) = usage($folder);
+        $room -= $bytes + 1024 * $files;
+    }
+    for my $process (numbered_entries("/proc")) {
+        # Any thread tells, but the first may have ended.
+        for my $thread (numbered_entries("$process/task")) {
+            my $size = kilobytes("$thread/status", "RssAnon|RssShmem|VmSwap|VmPTE") // next;
+            $rough += $sizes{$thread} = $size;
+            last;
+        }
+    }
+    return 0 if $rough <= $room;
+    for my $thread (keys %sizes) {
+        $room -= kilobytes("$thread/smaps_rollup", "Pss_Anon|Pss_Shmem") // kilobytes("$thread/smaps_rollup", "Pss")
+            // kilobytes("$thread/status", "RssAnon|RssShmem") // 0;
+        $room -= kilobytes("$thread/status", "VmSwap|VmPTE") // 0;
+    }
+    return $room < 0;
+}
+
 sub limit_reached {
-    return "memory"    if cgroup_counted("oom_kill", "memory.events", "memory/memory.oom_control");
-    return "processes" if cgroup_counted("max", "pids.events", "pids/pids.events");
+    return "memory"    if $watched{memory} ? is_over_memory() : cgroup_counted(OUT_OF_MEMORY);
+    return "processes" if $watched{processes} ? threads() > $watched{processes} : cgroup_counted(FORK_REFUSED);
     return "disk"      if is_full("/work") || is_full("/tmp");
+    return "disk"      if grep { m{^/} && (usage($_))[1] >= $watched{$_} } keys %watched;
     return "";
 }
 
 chomp(my $secret = <STDIN> // exit 1);
 mkdir($_) or die "$_: $!\n" for PRIVATE, PRIVATE . "/plots";
-write_file(PRIVATE . "/runner.R", $ARGV[0]);
+write_file(PRIVATE . "/runner.R", $runner);
 write_file(PRIVATE . "/script.R", "");
 link_inputs("");
 

@@ -12,24 +12,35 @@ import pytest
 from click.testing import CliRunner
 
 import mergen_sandbox
+from mergen_sandbox.analysis.engines import open_engine
+from mergen_sandbox.analysis.settings import Settings
 from mergen_sandbox.cli.main import main
 from mergen_sandbox.errors import EngineError
-from mergen_sandbox.execution.engine import Engine
 from mergen_sandbox.execution.images import image_tag
 from mergen_sandbox.execution.inputs import collect_inputs
 from mergen_sandbox.execution.sandbox import Sandbox
 from mergen_sandbox.policy import loading
+from mergen_sandbox.policy.effective import combine
 from mergen_sandbox.policy.limits import Limits
 from tests.support.endpoint import Endpoint
 from tests.support.proxy import EngineProxy
 
 
+def pytest_addoption(parser):
+    parser.addoption("--engine", default="docker", choices=["docker", "podman", "apptainer"])
+    parser.addoption("--sif", help="The image, for Apptainer.")
+    parser.addoption("--runtime", help="An OCI runtime other than the engine's default.")
+
+
 @pytest.fixture(autouse=True)
-def _own_environment(tmp_path, tmp_path_factory, monkeypatch):
+def _own_environment(tmp_path, tmp_path_factory, monkeypatch, pytestconfig):
     """No test sees the developer's settings, key or model."""
     for name in list(os.environ):
         if name.startswith(("OPENAI_", "MERGEN_", "OLLAMA_")):
             monkeypatch.delenv(name)
+    if pytestconfig.option.engine != "docker":
+        monkeypatch.setenv("MERGEN_SANDBOX_ENGINE", pytestconfig.option.engine)
+        monkeypatch.setenv("MERGEN_SANDBOX_SIF", pytestconfig.option.sif or "")
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "cache"))
@@ -66,10 +77,11 @@ def command():
 
 
 @pytest.fixture(scope="session")
-def engine():
-    give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+def engine(pytestconfig):
+    options = pytestconfig.option
+    give_up = pytest.fail if os.environ.get("CI") or options.engine != "docker" else pytest.skip
     try:
-        connected = Engine()
+        connected = open_engine(Settings(engine=options.engine, sif=options.sif), combine(None, None))
     except EngineError as error:
         give_up(str(error))
     with closing(connected):
@@ -79,8 +91,8 @@ def engine():
 
 
 @pytest.fixture(scope="session")
-def sandbox(engine):
-    with Sandbox(engine, engine.image(image_tag()).id) as opened:
+def sandbox(engine, pytestconfig):
+    with Sandbox(engine, engine.image(image_tag()).id, runtime=pytestconfig.option.runtime) as opened:
         yield opened
 
 

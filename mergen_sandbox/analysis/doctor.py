@@ -28,11 +28,7 @@ def _checks(session: Session) -> Iterator[Check]:
     yield Check("policy and settings", True, f"from {' and '.join(origins)}")
     yield (audit := _tried("audit log", lambda: _audit(session)))
     yield _endpoint(session) if audit.passed else Check("endpoint", None, "needs the audit log")
-    yield (
-        engine := _tried(
-            "engine", lambda: "Docker {ServerVersion}, cgroup v{CgroupVersion}".format_map(session.engine().identity())
-        )
-    )
+    yield (engine := _tried("engine", lambda: session.engine().describe()))
     image = (
         _tried("image", lambda: session.image(may_build=False).id[:19])
         if engine.passed
@@ -44,9 +40,11 @@ def _checks(session: Session) -> Iterator[Check]:
         return
     session.progress.step("Measuring the isolation")
     try:
-        yield from measure_isolation(session.unchecked_sandbox(session.image(may_build=False)))
+        sandbox = session.unchecked_sandbox(session.image(may_build=False))
+        yield from measure_isolation(sandbox, waivers=session.policy.value("sandbox.waive"))
     except MergenError as error:
-        yield Check("isolation", False, "no container could run", f"{error} Check the policy's sandbox.runtime.")
+        hint = " Check the policy's sandbox.runtime." * bool(session.policy.value("sandbox.runtime"))
+        yield Check("isolation", False, "no container could run", f"{error}{hint}")
 
 
 def _tried(name: str, check: Callable[[], str]) -> Check:

@@ -97,7 +97,9 @@ def recording(session: Session, admission: Admission, out: Path | None) -> Itera
         data_classes=admission.clearance.names,
         started=datetime.now(UTC),
         image_id=session.sandbox().image_id,
+        engine=session.engine().name,
         limits=session.settings.limits,
+        unenforced_limits=session.unenforced_limits,
         inputs=admission.inputs,
         job=session.batch_job,
     )

@@ -7,12 +7,15 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
+from mergen_sandbox.analysis.engines import open_engine
 from mergen_sandbox.analysis.exchange import Exchange
 from mergen_sandbox.analysis.progress import Progress
-from mergen_sandbox.analysis.settings import load_settings
+from mergen_sandbox.analysis.settings import ENGINE_VARIABLES, load_settings
 from mergen_sandbox.analysis.workshop import Workshop
-from mergen_sandbox.errors import EngineError, MergenError, PolicyError, StorageError
-from mergen_sandbox.execution.engine import Engine, Image
+from mergen_sandbox.errors import EngineError, InputError, MergenError, PolicyError, StorageError
+from mergen_sandbox.execution.engine import BuildError, Engine, Image
+from mergen_sandbox.execution.engines.apptainer import Apptainer
+from mergen_sandbox.execution.engines.daemon import Daemon
 from mergen_sandbox.execution.images import ensure_image, image_tag
 from mergen_sandbox.execution.layers import with_package
 from mergen_sandbox.execution.probes import require_isolation
@@ -43,8 +46,9 @@ class Session:
         self.progress = progress
         self.command = command = str(audit.context["command"])
         # A config that the policy refuses must not stop retention, or the upkeep of images.
-        is_upkeep = command.startswith(("prune", "image"))
-        self.settings = load_settings(options, policy, for_model=command in _USE_A_MODEL, with_config=not is_upkeep)
+        keys = {"prune": [], "image": list(ENGINE_VARIABLES)}.get(command.split()[0])
+        self.settings = load_settings(options, policy, for_model=command in _USE_A_MODEL, from_config=keys)
+        self.unenforced_limits: list[str] = []
         self.added_packages: list[str] = []
         self.workshop = workshop or resources.enter_context(closing(Workshop()))
         # For a job of a batch: which it is, and the replies that it has had so far, by attempt.
@@ -64,17 +68,29 @@ class Session:
 
     def engine(self) -> Engine:
         if self._engine is None:
-            self._engine = self._resources.enter_context(closing(Engine()))
+            self._engine = self._resources.enter_context(closing(open_engine(self.settings, self.policy)))
         return self._engine
+
+    def image_store(self) -> Daemon:
+        if isinstance(engine := self.engine(), Daemon):
+            return engine
+        raise BuildError(
+            "Apptainer cannot build, change or store images. Do it with MERGEN_SANDBOX_ENGINE=docker or podman, "
+            "where there is one, and then `image export` a new SIF file."
+        )
 
     def image(self, *, may_build: bool = True) -> Image:
         """Our own image if the policy allows it, or else the first one that the policy lists."""
         engine, rule = self.engine(), self.policy.rules["sandbox.images"]
+        if isinstance(engine, Apptainer):
+            if not image_is_listed(engine.sif.image.tags, engine.sif.image.id, rule.value):
+                raise rule.refuse(f"{engine.sif.path} is none of the allowed images ({', '.join(rule.value)}).")
+            return engine.sif.image
         ours = engine.image(image_tag())
         if image_is_listed([image_tag()], ours.id if ours else "", rule.value):
             if not (ours or may_build):
                 raise EngineError("The image is not built. Run `mergen-sandbox image build`.")
-            return ours or ensure_image(engine, self.progress.build)
+            return ours or ensure_image(self.image_store(), self.progress.build)
         for name in rule.value:
             if "*" not in name and (image := engine.image(name)):
                 return image
@@ -107,7 +123,18 @@ class Session:
     def sandbox(self) -> Sandbox:
         if self._sandbox is None:
             sandbox = self.unchecked_sandbox(self.image())
-            require_isolation(sandbox, self.policy.sha256, lambda: self.progress.step("Measuring the isolation, once"))
+            waivers = self.policy.value("sandbox.waive")
+            unenforced = require_isolation(
+                sandbox, self.policy.sha256, waivers, lambda: self.progress.step("Measuring the isolation, once")
+            )
+            if self.settings.limits.cpus < 1 and "cpus" not in sandbox.engine.own_limits:
+                if "cpus" not in waivers:
+                    raise InputError(f"Here, {sandbox.engine.name} can limit only whole cores. Pass --cpus 1.")
+                unenforced = list(dict.fromkeys([*unenforced, "cpus"]))
+            if unenforced:
+                self.audit.write("waived", limits=" ".join(unenforced))
+                self.progress.note(f"Not enforced here, as the policy allows: {', '.join(unenforced)}.")
+            self.unenforced_limits = unenforced
             self._sandbox = sandbox
         return self._sandbox
 
@@ -122,7 +149,7 @@ class Session:
                 f"Looking for {package} in the image's repository. The build has no data, and is cached."
             )
 
-        return with_package(self.engine(), parent, package, before_build, self.progress.build)
+        return with_package(self.image_store(), parent, package, before_build, self.progress.build)
 
     def add_package(self, package: str, *, may_build: bool = True) -> None:
         """For the rest of this session."""

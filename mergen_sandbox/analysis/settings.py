@@ -4,9 +4,9 @@ import difflib
 import os
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 from urllib.parse import parse_qs, urlsplit
 
 from platformdirs import user_config_path
@@ -16,8 +16,27 @@ from mergen_sandbox.errors import InputError
 from mergen_sandbox.llm.prompts import DEFAULT_STRATEGY, STRATEGIES
 from mergen_sandbox.policy.effective import Policy
 from mergen_sandbox.policy.limits import Limits
+from mergen_sandbox.policy.schema import EngineName
 
-_ENVIRONMENT = {"model": "MERGEN_SANDBOX_MODEL", "base_url": "OPENAI_BASE_URL"}
+_MODEL_VARIABLES = {"model": "MERGEN_SANDBOX_MODEL", "base_url": "OPENAI_BASE_URL"}
+ENGINE_VARIABLES = {"engine": "MERGEN_SANDBOX_ENGINE", "sif": "MERGEN_SANDBOX_SIF"}
+
+# It becomes a line of a job script.
+SlurmName = Annotated[str, Field(pattern=r"^[\w.,:&|*@+()\[\]-]+$")]
+
+
+class SlurmSettings(BaseModel):
+    """The site's defaults apply to whatever is left out."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+
+    partition: SlurmName | None = None
+    account: SlurmName | None = None
+    qos: SlurmName | None = None
+    constraint: SlurmName | None = None
+    exclude: SlurmName | None = None
+    pack_minutes: float = Field(10, gt=0, le=7 * 24 * 60, description="For how long a task starts further jobs.")
+    max_tasks: int = Field(1000, ge=1, description="The most that are in the queue at once.")
 
 
 class Settings(BaseModel):
@@ -36,6 +55,16 @@ class Settings(BaseModel):
     temperature: float | None = Field(None, ge=0, le=2)
     concurrency: int = Field(1, ge=1)
     limits: Limits = Limits()
+    engine: EngineName | None = None
+    sif: Path | None = None
+    slurm: SlurmSettings = SlurmSettings()
+
+    @field_validator("sif")
+    @classmethod
+    def _absolute(cls, path: Path | None) -> Path | None:
+        if path and not (path := Path(os.path.expanduser(path))).is_absolute():  # noqa: PTH111
+            raise ValueError("write an absolute path")
+        return path
 
     @field_validator("strategy")
     @classmethod
@@ -74,14 +103,17 @@ def config_path() -> Path:
 
 
 def load_settings(
-    arguments: Mapping[str, Any], policy: Policy, *, for_model: bool = True, with_config: bool = True
+    arguments: Mapping[str, Any], policy: Policy, *, for_model: bool = True, from_config: Collection[str] | None = None
 ) -> Settings:
-    """`arguments` is flat, with limits beside the rest. None stands for a setting that was not given."""
-    stored = _read_config() if with_config else {}
+    """`arguments` is flat, with limits beside the rest. None stands for a setting that was not given.
+
+    `from_config` names the only keys to take from the config file.
+    """
+    stored = _read_config() if from_config is None or from_config else {}
+    stored = {key: value for key, value in stored.items() if from_config is None or key in from_config}
     _validated(stored, f" in {config_path()}")
-    from_environment = {
-        key: os.environ[name] for key, name in _ENVIRONMENT.items() if for_model and os.environ.get(name)
-    }
+    variables = (_MODEL_VARIABLES if for_model else {}) | ENGINE_VARIABLES
+    from_environment = {key: os.environ[name] for key, name in variables.items() if os.environ.get(name)}
     given = {key: value for key, value in arguments.items() if value is not None}
     limits = {key: given.pop(key) for key in Limits.model_fields if key in given}
     wanted = _validated(stored | from_environment | given | {"limits": stored.get("limits", {}) | limits}, "")
@@ -110,12 +142,18 @@ def _validated(values: Mapping[str, Any], where: str) -> Settings:
     except ValidationError as error:
         problem = error.errors()[0]
     key = str(problem["loc"][-1])
+    if problem["type"] == "string_pattern_mismatch":
+        raise InputError(f"Bad value for {key}{where}: write it as Slurm names it, with no spaces or quotes.")
     if problem["type"] != "extra_forbidden":
         raise InputError(f"Bad value for {key}{where}: {problem['msg'].removeprefix('Value error, ')}.")
-    known = [*Settings.model_fields, *Limits.model_fields]
+    known = [*Settings.model_fields, *Limits.model_fields, *SlurmSettings.model_fields]
     hints = [f" Did you mean {name}?" for name in difflib.get_close_matches(key, known, 1)]
     if key in Limits.model_fields:
         hints = [" It belongs under [limits]."]
+    elif key in SlurmSettings.model_fields:
+        hints = [" It belongs under [slurm]."]
+    elif key in Settings.model_fields:
+        hints = [" It belongs at the top, before any [table]."]
     elif "key" in key:
         hints = [" The key comes from OPENAI_API_KEY alone."]
     raise InputError(f"Unknown setting {key}{where}.{''.join(hints)}")

@@ -26,7 +26,7 @@ from mergen_sandbox.records.digests import describe_input
 from mergen_sandbox.records.schema import JobRecord, hash_text
 
 _DISCLOSURE_RULES = ("min_group", "allow_typed_labels", "real_retries")
-_NOT_ASKED = {"concurrency", "limits"}
+_NOT_ASKED = {"concurrency", "limits", "engine", "sif", "slurm"}
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,7 @@ def build_command(base: str | None, **options: Any) -> None:
     with command_context() as progress, open_session("image build", options, progress) as session:
         session.audit.write("image_build", base=base)
         try:
-            image = ensure_image(session.engine(), progress.build, base)
+            image = ensure_image(session.image_store(), progress.build, base)
         except BaseUnavailableError as error:
             error.exit_code = _NO_BASE_EXIT_CODE
             raise
@@ -61,7 +61,7 @@ def add_command(packages: tuple[str, ...], **options: Any) -> None:
         for package in dict.fromkeys(packages):
             image = image if package in present else session.image_with(image, package)
         session.audit.write("image_changed", image=image.id)
-        session.engine().tag(image.id, name)
+        session.image_store().tag(image.id, name)
     say(f"{name} is now {image.id[:19]}, and has {', '.join(packages)}.")
 
 
@@ -102,9 +102,37 @@ def save_command(file: str, **options: Any) -> None:
         image = session.image(may_build=False)
         progress.step("Saving the image")
         with replacing(Path(file)) as archive:
-            for chunk in session.engine().save(session.name_of(image)):
+            for chunk in session.image_store().save(session.name_of(image)):
                 archive.write(chunk)
     say(f"Saved {image.id} to {file}.")
+
+
+@image_group.command("export")
+@click.argument("file")
+@policy_option
+def export_command(file: str, **options: Any) -> None:
+    """Write the image to FILE as a SIF, for Apptainer. It takes Apptainer, and Docker or Podman."""
+    from mergen_sandbox.analysis.session import open_session
+    from mergen_sandbox.cli.terminal import command_context, say
+    from mergen_sandbox.errors import InputError
+    from mergen_sandbox.execution.sif import apptainer_program, write_sif
+    from mergen_sandbox.records.schema import describe_file
+
+    with command_context() as progress, open_session("image export", options, progress) as session:
+        target, store = Path(file).absolute(), session.image_store()
+        if os.path.lexists(target):
+            raise InputError(f"{file} already exists, and is never overwritten.")
+        if not (target.parent.is_dir() and os.access(target.parent, os.W_OK)):
+            raise InputError(f"{target.parent} is not a folder that you can write to.")
+        apptainer_program()
+        image = session.image()
+        progress.step("Exporting the image, which takes a few minutes")
+        name = session.name_of(image)
+        write_sif(store.save(name), name, image.id, target)
+        written = describe_file(target, str(target))
+        session.audit.write("image_export", image=image.id, sha256=written.sha256, size=written.size)
+    say(f"Exported {name} to {file}. Its ID is sha256:{written.sha256}.")
+    say(f'To use it, put engine = "apptainer" and sif = {json.dumps(str(target), ensure_ascii=False)} in your config.')
 
 
 @image_group.command("load")
@@ -125,5 +153,5 @@ def load_command(file: str, **options: Any) -> None:
         progress.step("Loading the image")
         session.audit_files("image_load", [describe_file(Path(file), file)])
         with Path(file).open("rb") as archive:
-            session.engine().load(archive, say)
+            session.image_store().load(archive, say)
         say(f"Runs will use {session.image(may_build=False).id}.")

@@ -22,13 +22,14 @@ def doctor_command(as_json: bool, **options: Any) -> None:
 
     with command_context(as_json=as_json) as progress:
         checks = examine_installation(options, progress)
-    is_sound = all(check.passed is not False for check in checks)
+    is_sound = all(check.passed is not False or check.waived for check in checks)
     if as_json:
         rows = [asdict(check) | {"remedy": "" if check.passed else check.remedy} for check in checks]
         print(json.dumps({"ok": is_sound, "checks": rows}))
     else:
         words = {True: "ok", False: "FAILED", None: "not tried"}
-        say_table(["check", "result", "found"], [[c.name, words[c.passed], c.detail] for c in checks])
+        table = [[c.name, "waived" if c.waived else words[c.passed], c.detail] for c in checks]
+        say_table(["check", "result", "found"], table)
         for check in checks:
             if not check.passed and check.remedy:
                 say(f"\n{check.name}: {check.remedy}")

@@ -2,23 +2,27 @@
 
 import io
 import secrets
+import signal
 import tarfile
 import time
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from mergen_sandbox.cancellation import Cancellation
 from mergen_sandbox.errors import EngineError
 from mergen_sandbox.execution.channel import Channel, Preload, Recording
 from mergen_sandbox.execution.engine import Attachment, Engine
+from mergen_sandbox.execution.host_state import claimed_cores
 from mergen_sandbox.execution.outputs import Outputs, extract_outputs
 from mergen_sandbox.execution.result import Execution, Part
+from mergen_sandbox.execution.spec import Spec, whole_cores
 from mergen_sandbox.execution.transcript import read_transcript
 from mergen_sandbox.execution.verdict import judge
 from mergen_sandbox.logs import log
 from mergen_sandbox.policy.limits import Limits
+
+_KILLED = 128 + signal.SIGKILL
 
 
 class Container:
@@ -30,15 +34,16 @@ class Container:
         self._engine = engine
         self._limits = limits
         self._held = held
+        self._cores = held.enter_context(ExitStack())
         self._attachment: Attachment | None = None
 
-    def create(self, config: dict[str, Any]) -> None:
-        self._engine.create(self.name, config)
-        self._attachment = self._held.enter_context(closing(self._engine.attach(self.name)))
+    def create(self, spec: Spec) -> None:
+        self._attachment = self._held.enter_context(closing(self._engine.create(self.name, spec)))
 
     def start(self) -> None:
         assert self._attachment
-        self._engine.start(self.name)
+        wanted = 0 if "cpus" in self._engine.own_limits else whole_cores(self._limits)
+        self._engine.start(self.name, self._cores.enter_context(claimed_cores(wanted)))
         self._channel = Channel(self._attachment)
 
     @property
@@ -52,14 +57,18 @@ class Container:
     def run(self, script: str, destination: Path, cancellation: Cancellation) -> Execution:
         assert self._attachment
         limits, started = self._limits, time.monotonic()
-        with cancellation.waking(self._attachment.cut):
+        with self._cores, cancellation.waking(self._attachment.cut):
             recording = self._channel.run(script.removesuffix("\n") + "\n", limits)
             outputs = self._receive_outputs(destination) if recording.has_files else Outputs()
         reason = recording.reason or self._why_it_broke_off(recording)
 
         transcript = read_transcript(bytes(recording.stdout), recording.stderr)
-        if reason == "finished" and not transcript.started:
+        was_silent = reason == "time" and not (recording.stdout or recording.has_files)
+        if was_silent or (reason == "finished" and not transcript.started):
             raise _did_not_start(recording)
+        # The supervisor cannot see the counters of a cgroup that the container only inherited.
+        if (reason, recording.status) == ("finished", _KILLED) and self._engine.ran_out_of_memory(self.name):
+            reason = "memory"
         if reason == "finished" and outputs.over_limit:
             reason = "files"
         outcome, error = judge(reason, recording.status, transcript, limits)
@@ -96,7 +105,7 @@ class Container:
 
     def _why_it_broke_off(self, recording: Recording) -> str:
         """A lost connection looks like a normal end, so only the engine can tell the two apart."""
-        if self._engine.state(self.name).oom_killed:
+        if self._engine.ran_out_of_memory(self.name):
             return "memory"
         if not recording.stdout:
             raise _did_not_start(recording)

@@ -2,11 +2,12 @@
 
 import fcntl
 import os
+import random
 import stat
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from itertools import count
+from contextlib import ExitStack, contextmanager
+from itertools import count, islice
 from pathlib import Path
 
 from mergen_sandbox.errors import StorageError
@@ -25,16 +26,8 @@ def state_folder() -> Path:
 @contextmanager
 def free_slot(slots: int) -> Iterator[bool]:
     """Takes one of `slots` locks, if any is free. The kernel frees it however this process ends."""
-    folder = state_folder()
-    for number in range(slots):
-        with (folder / f"slot-{number}").open("wb") as lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                continue
-            yield True
-            return
-    yield False
+    with ExitStack() as held:
+        yield any(_take(f"slot-{number}", held) for number in range(slots))
 
 
 @contextmanager
@@ -49,3 +42,30 @@ def container_slot(
         if not tries:
             on_wait()
         sleep(0.05)
+
+
+@contextmanager
+def claimed_cores(wanted: int) -> Iterator[set[int]]:
+    """Of the cores that this process may use, those on which the user has the fewest containers."""
+    cores: set[int] = set()
+    allowed = sorted(os.sched_getaffinity(0)) if wanted else []
+    # From anywhere, so that the users of one host do not all begin with the same core.
+    start = random.randrange(len(allowed) or 1)
+    with ExitStack() as held:
+        for sharers in count():
+            if not (missing := min(wanted, len(allowed)) - len(cores)):
+                break
+            others = [core for core in allowed[start:] + allowed[:start] if core not in cores]
+            cores.update(islice((core for core in others if _take(f"core-{core}-{sharers}", held)), missing))
+        yield cores
+
+
+def _take(name: str, held: ExitStack) -> bool:
+    with ExitStack() as own:
+        lock = own.enter_context((state_folder() / name).open("wb"))
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+        held.push(own.pop_all())
+        return True

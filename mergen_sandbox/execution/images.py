@@ -10,7 +10,8 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from mergen_sandbox.errors import EngineError
-from mergen_sandbox.execution.engine import Engine, Image
+from mergen_sandbox.execution.engine import Image
+from mergen_sandbox.execution.engines.daemon import Daemon
 from mergen_sandbox.resources import shipped
 
 DEFAULT_BASE = "rocker/r2u:24.04"
@@ -33,7 +34,7 @@ def image_tag() -> str:
     return f"mergen-sandbox:{recipe.hexdigest()[:12]}"
 
 
-def ensure_image(engine: Engine, progress: Progress, base: str | None = None) -> Image:
+def ensure_image(engine: Daemon, progress: Progress, base: str | None = None) -> Image:
     """With no `base`, any build of this recipe will do, and a new one keeps the base of the last."""
 
     def existing() -> Image | None:
@@ -55,7 +56,7 @@ def ensure_image(engine: Engine, progress: Progress, base: str | None = None) ->
     raise EngineError("The image build was cut off. Run `mergen-sandbox image build` again.")
 
 
-def _pulled_base(engine: Engine, base: str, progress: Progress) -> str:
+def _pulled_base(engine: Daemon, base: str, progress: Progress) -> str:
     if not engine.image(base):
         try:
             engine.pull(base, progress)
@@ -66,7 +67,7 @@ def _pulled_base(engine: Engine, base: str, progress: Progress) -> str:
     return base
 
 
-def _debian_base(engine: Engine, progress: Progress) -> str:
+def _debian_base(engine: Daemon, progress: Progress) -> str:
     if engine.image(_DEBIAN_IMAGE):
         return _DEBIAN_IMAGE
     if not shutil.which("mmdebstrap"):

@@ -14,7 +14,8 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from mergen_sandbox.errors import EngineError, InputError
-from mergen_sandbox.execution.engine import Engine, Image
+from mergen_sandbox.execution.engine import Image
+from mergen_sandbox.execution.engines.daemon import Daemon
 
 ADDED_LABEL = "mergen-sandbox.added"
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9.]{0,62}[A-Za-z0-9]")
@@ -45,7 +46,7 @@ def added_packages(image: Image) -> list[str]:
 
 
 def with_package(
-    engine: Engine, parent: Image, package: str, before_build: Callable[[], None], progress: Callable[[str], None]
+    engine: Daemon, parent: Image, package: str, before_build: Callable[[], None], progress: Callable[[str], None]
 ) -> Image:
     """Of several commands that want one package, one builds it and the others wait."""
     if not _NAME.fullmatch(package):
@@ -67,7 +68,7 @@ def with_package(
             try:
                 engine.build(Path(context), tag, {}, labels, progress)
             except EngineError as error:
-                if not str(error).endswith(f"code: {_NOT_FOUND}"):
+                if not str(error).rstrip().endswith((f"code: {_NOT_FOUND}", f"exit status {_NOT_FOUND}")):
                     raise
                 unknown.touch()
                 raise UnknownPackageError(package) from None

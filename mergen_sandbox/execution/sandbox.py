@@ -18,7 +18,7 @@ from mergen_sandbox.execution.inputs import Inputs
 from mergen_sandbox.execution.lease import Lease, remove_leftovers
 from mergen_sandbox.execution.mounts import Mounts, plan_mounts
 from mergen_sandbox.execution.result import Execution
-from mergen_sandbox.execution.spec import container_config
+from mergen_sandbox.execution.spec import Spec
 from mergen_sandbox.execution.standby import Standby
 from mergen_sandbox.policy.limits import MIB, Limits
 
@@ -148,7 +148,8 @@ class Sandbox:
 
     def _create(self, container: Container, image_id: str, mounts: Mounts, limits: Limits) -> None:
         self._containers.add(container.name)
-        container.create(container_config(image_id, mounts, limits, self._lease.labels(limits.timeout), self.runtime))
+        labels = self._lease.labels(limits.timeout)
+        container.create(Spec(image_id, mounts, limits, labels, self.runtime, self.engine.own_limits))
 
     @contextmanager
     def _removed_on_failure(self, container: Container) -> Iterator[None]:

@@ -1,15 +1,29 @@
-"""The container's configuration, in the engine's own terms: every protection in one place.
-
-It goes to the engine as it stands, so docker-py adds nothing to it, the user's proxy settings included.
-"""
+"""What a container is to be, on any engine."""
 
 import math
+import os
+import platform
+import re
+import resource
+from collections.abc import Set
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from pathlib import Path
 
+from mergen_sandbox.errors import EngineError
 from mergen_sandbox.execution.mounts import Mounts
-from mergen_sandbox.policy.limits import MIB, Limits
+from mergen_sandbox.policy.limits import GIB, MIB, Limits
 from mergen_sandbox.resources import shipped
+
+CPU_PERIOD = 100_000
+HOST_NAME = "sandbox"
+# A limit of 1 also stops cores from being piped to the host's crash handler; 0 does not.
+RLIMITS = {"core": 1, "nofile": 4096}
+# R starts with a small heap, and collects all garbage each time that it outgrows it: a third of DESeq2's loading.
+ROOMY_HEAP = ["R_NSIZE=8M", "R_VSIZE=256M"]
+# An rlimit also counts memory that is reserved and never used, and the engine's own threads.
+RLIMIT_SLACK = {"data": GIB, "nproc": 64}
 
 # These libraries size their thread pools by the host's cores unless told otherwise.
 _THREAD_SETTINGS = (
@@ -21,77 +35,87 @@ _THREAD_SETTINGS = (
     "BIOCPARALLEL_WORKER_MAX",
     "R_RANGER_NUM_THREADS",
 )
-# R starts with a small heap, and collects all garbage each time that it outgrows it: a third of DESeq2's loading.
-ROOMY_HEAP = ["R_NSIZE=8M", "R_VSIZE=256M"]
 _MEMORY_FOR_ROOMY_HEAP = 4096 * MIB
-_CPU_PERIOD = 100_000
 _OWN_FILES = 16
+_STATFS_CALL = {"x86_64": 137, "aarch64": 43}
+_COUNTS_PROCESSES_BY_NAMESPACE = (5, 14)
 
 
-def container_config(
-    image_id: str, mounts: Mounts, limits: Limits, labels: dict[str, str], runtime: str | None
-) -> dict[str, Any]:
-    user = mounts.user
-    heap = ROOMY_HEAP if limits.memory >= _MEMORY_FOR_ROOMY_HEAP else []
+@dataclass(frozen=True)
+class Spec:
+    image_id: str
+    mounts: Mounts
+    limits: Limits
+    labels: dict[str, str]
+    runtime: str | None
+    own_limits: Set[str]
 
-    def scratch(size: int, files: int) -> str:
-        owner = f"uid={user.uid},gid={user.gid}"
-        return f"rw,nosuid,nodev,noexec,{owner},size={size},nr_inodes={files + _OWN_FILES}"
+    @property
+    def command(self) -> list[str]:
+        """Where the engine does not hold a limit, the supervisor watches the total, and an rlimit backs it up."""
+        watched: dict[str, int] = {}
+        rlimits = dict(RLIMITS)
+        if "files" not in self.own_limits:
+            watched |= {folder: files for folder, (_, files) in self._scratch_bounds.items()}
+            watched["statfs"] = _statfs_call()
+        if "memory" not in self.own_limits:
+            watched |= {"memory": self.limits.memory, "statfs": _statfs_call()}
+            rlimits["data"] = self.limits.memory + RLIMIT_SLACK["data"]
+        if "processes" not in self.own_limits:
+            watched["processes"] = self.limits.processes
+            rlimits["nproc"] = self.limits.processes + RLIMIT_SLACK["nproc"] + _threads_that_count_too()
+        supervisor = ["/usr/local/libexec/supervisor-perl", "-e", _read("supervisor.pl"), _r_profile()]
+        supervisor += [f"{name}={value}" for name, value in watched.items()]
+        options = [f"--{name}={within_our_own(name, value)}" for name, value in rlimits.items()]
+        return ["/usr/bin/prlimit", *options, *supervisor] if watched else supervisor
 
-    return {
-        "Image": image_id,
-        "Entrypoint": ["/usr/local/libexec/supervisor-perl", "-e", _read("supervisor.pl")],
-        "Cmd": [_r_profile()],
-        "User": f"{user.uid}:{user.gid}",
-        "WorkingDir": "/work",
-        "Hostname": "sandbox",
-        "Env": ["HOME=/tmp", *(f"{name}={math.ceil(limits.cpus)}" for name in _THREAD_SETTINGS), *heap],
-        "Labels": labels,
-        # With StdinOnce, the supervisor reads end of input as soon as the controller is gone.
-        "OpenStdin": True,
-        "StdinOnce": True,
-        "AttachStdin": True,
-        "AttachStdout": True,
-        "AttachStderr": True,
-        "HostConfig": {
-            "Runtime": runtime or "",
-            "NetworkMode": "none",
-            "Dns": ["127.0.0.1"],
-            "DnsSearch": ["."],
-            "IpcMode": "none",
-            "ReadonlyRootfs": True,
-            "CapDrop": ["ALL"],
-            "GroupAdd": [str(group) for group in user.groups],
-            "SecurityOpt": ["no-new-privileges", f"seccomp={_read('seccomp.json')}"],
-            "Memory": limits.memory,
-            "MemorySwap": limits.memory,
-            "CpuPeriod": _CPU_PERIOD,
-            "CpuQuota": round(limits.cpus * _CPU_PERIOD),
-            "PidsLimit": limits.processes,
-            # A limit of 1 also stops cores from being piped to the host's crash handler; 0 does not.
-            "Ulimits": [
-                {"Name": "core", "Soft": 1, "Hard": 1},
-                {"Name": "nofile", "Soft": 4096, "Hard": 4096},
-            ],
-            # Any other driver would keep the script's output in the daemon's files.
-            "LogConfig": {"Type": "none"},
-            "Tmpfs": {
-                "/work": scratch(limits.usable_disk, limits.files + mounts.entries),
-                "/tmp": scratch(limits.usable_disk, limits.files),
-                "/dev/shm": scratch(16 * MIB, 256),
-            },
-            "Mounts": [
-                {
-                    "Type": "bind",
-                    "Source": str(source),
-                    "Target": f"/data/{name}",
-                    "ReadOnly": True,
-                    "BindOptions": {"NonRecursive": True},
-                }
-                for name, source in mounts.sources.items()
-            ],
-        },
-    }
+    @property
+    def environment(self) -> list[str]:
+        threads = math.ceil(self.limits.cpus) if "cpus" in self.own_limits else whole_cores(self.limits)
+        heap = ROOMY_HEAP if self.limits.memory >= _MEMORY_FOR_ROOMY_HEAP else []
+        return ["HOME=/tmp", *(f"{name}={threads}" for name in _THREAD_SETTINGS), *heap]
+
+    @property
+    def scratch(self) -> dict[str, str]:
+        """The only folders that a script can write to, each with the options that bound its tmpfs."""
+        options = "size={},nr_inodes={}" if "files" in self.own_limits else "size={}"
+        return {folder: options.format(*bounds) for folder, bounds in self._scratch_bounds.items()}
+
+    @property
+    def _scratch_bounds(self) -> dict[str, tuple[int, int]]:
+        size, files = self.limits.usable_disk, self.limits.files + _OWN_FILES
+        return {"/work": (size, files + self.mounts.entries), "/tmp": (size, files), "/dev/shm": (16 * MIB, 256)}
+
+
+def whole_cores(limits: Limits) -> int:
+    return max(1, int(limits.cpus))
+
+
+def seccomp_profile() -> str:
+    return _read("seccomp.json")
+
+
+def within_our_own(rlimit: str, wanted: int) -> int:
+    """Only root can raise a hard limit."""
+    hard = resource.getrlimit(getattr(resource, f"RLIMIT_{rlimit.upper()}"))[1]
+    return wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+
+
+def _statfs_call() -> int:
+    if platform.machine() not in _STATFS_CALL:
+        raise EngineError(f"On {platform.machine()}, only Docker can hold all limits.")
+    return _STATFS_CALL[platform.machine()]
+
+
+def _threads_that_count_too() -> int:
+    """An older kernel counts all of the user's threads on the host against the container's rlimit."""
+    if tuple(map(int, re.findall(r"\d+", platform.release())[:2])) >= _COUNTS_PROCESSES_BY_NAMESPACE:
+        return 0
+    threads = 0
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            threads += len(list((process / "task").iterdir())) if process.stat().st_uid == os.getuid() else 0
+    return threads
 
 
 def _r_profile() -> str:

@@ -16,6 +16,8 @@ REFUSE = "refuse"
 PERMISSIONS = ("allow_proxy", "allow_public", "allow_reference", "allow_share", "allow_typed_labels", "real_retries")
 DEMANDS = ("min_group", "require_approved_profile", "require_review")
 
+EngineName = Literal["docker", "podman", "apptainer"]
+Waivable = Literal["memory", "swap", "cpus", "processes", "disk", "files"]
 Number = TypeVar("Number", int, float)
 
 
@@ -80,8 +82,10 @@ class LimitRules(Section):
 
 
 class SandboxRules(Section):
-    images: list[str] = Field([], description="Allowed images: names, in which * matches anything, or IDs.")
+    engines: list[EngineName] = Field(["docker"], min_length=1, description="Allowed engines, the default first.")
+    images: list[str] = Field([], description="Allowed images: names, in which * matches anything, IDs, or SIF files.")
     runtime: str | None = Field(None, description="The OCI runtime that containers must use, such as runsc.")
+    waive: list[Waivable] = Field([], description="Limits without which scripts may run, where they do not hold.")
 
 
 class PackageRules(Section):

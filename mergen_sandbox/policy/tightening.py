@@ -27,7 +27,7 @@ def _only_listed(new: list[str], old: list[str]) -> bool:
 _IS_AS_STRICT: dict[str, Callable[[Any, Any], bool]] = {
     **dict.fromkeys((*PERMISSIONS, "max"), lambda new, old: new <= old),
     **dict.fromkeys(DEMANDS, lambda new, old: new >= old),
-    **dict.fromkeys(("images", "allow", "models"), _only_listed),
+    **dict.fromkeys(("engines", "waive", "images", "allow", "models"), _only_listed),
     "endpoints": lambda new, old: all(endpoint_is_listed(each, old) for each in new),
     "results_days": lambda new, old: old is None or new <= old,
     # A default is no request; where it is above the maximum, that is caught with the maximum's name.

@@ -73,9 +73,11 @@ class RunRecord(BaseModel):
     seconds: float = 0
     question: str | None = None
     model: ModelRecord | None = None
+    engine: str = "docker"
     image_id: str
     added_packages: list[str] = []
     limits: Limits
+    unenforced_limits: list[str] = []  # which the policy waived
     inputs: list[InputRecord] = []
     attempts: list[AttemptRecord] = []
     final_attempt: int | None = None

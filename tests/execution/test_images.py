@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from mergen_sandbox.execution import images
-from mergen_sandbox.execution.engine import Engine
+from mergen_sandbox.execution.engines.docker import Docker
 from mergen_sandbox.execution.packages import offered_packages
 from mergen_sandbox.resources import shipped
 
@@ -37,7 +37,7 @@ def test_a_base_that_cannot_be_pulled_names_the_debian_base(proxy, monkeypatch):
     proxy.refused = b"/images/create"
     monkeypatch.setenv("DOCKER_HOST", proxy.url)
     with (
-        closing(Engine()) as engine,
+        closing(Docker()) as engine,
         pytest.raises(images.BaseUnavailableError, match="image build --base debian"),
     ):
         images.ensure_image(engine, print, "localhost:1/absent:1")

@@ -3,14 +3,15 @@
 import json
 import os
 import platform
+import pwd
+import re
 import socket
-import threading
+import tempfile
+from pathlib import Path
 
-import docker
 import pytest
 
-from mergen_sandbox.execution.lease import LEASE_LABEL
-from tests.support.waiting import wait_for
+pytestmark = pytest.mark.conformance
 
 SYSCALLS = {
     "x86_64": {
@@ -51,7 +52,9 @@ def test_has_no_privileges(run_r):
 def test_cannot_reach_a_listener_on_the_host(run_r):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         port = listener.getsockname()[1]
-        result = run_r(f'cat(list.dirs("/sys/class/net", FALSE, FALSE)); socketConnection("127.0.0.1", {port})')
+        result = run_r(
+            f'cat(trimws(sub(":.*", "", readLines("/proc/net/dev")[-(1:2)]))); socketConnection("127.0.0.1", {port})'
+        )
     assert (result.stdout, result.outcome) == ("lo", "error")
     assert "cannot open the connection" in result.error.message
 
@@ -67,10 +70,36 @@ def test_root_and_data_are_read_only(run_r, subjects):
 def test_gets_nothing_from_the_hosts_environment_or_proxy_settings(run_r, monkeypatch, tmp_path):
     (tmp_path / "config.json").write_text('{"proxies": {"default": {"httpProxy": "http://u:hunter2@proxy"}}}')
     monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path))
-    monkeypatch.setenv("OPENAI_API_KEY", "hunter2")
+    for name in ("OPENAI_API_KEY", "https_proxy", "TERM", "APPTAINERENV_KEY", "SINGULARITYENV_KEY"):
+        monkeypatch.setenv(name, "hunter2")
     stdout = run_r("print(Sys.getenv())").stdout
     assert "R_HOME" in stdout
-    assert "hunter2" not in stdout
+    assert not re.search(f"hunter2|APPTAINER|{re.escape(str(Path.home()))}", stdout)
+
+
+def test_sees_no_home_working_folder_or_mount_that_the_environment_asks_for(run_r, monkeypatch, tmp_path):
+    (tmp_path / "here.txt").touch()
+    for name in ("APPTAINER_BIND", "APPTAINER_BINDPATH", "SINGULARITY_BIND"):
+        monkeypatch.setenv(name, f"{tmp_path}:/mnt")
+    folders = [tmp_path, pwd.getpwuid(os.geteuid()).pw_dir, "/mnt", "/home", "/srv", "/var/tmp"]
+    with tempfile.NamedTemporaryFile(dir=folders[1]), tempfile.NamedTemporaryFile(dir="/var/tmp"):
+        result = run_r(f"cat(sum(lengths(lapply(c{tuple(map(str, folders))}, list.files, pattern = 'tmp|here|site'))))")
+    assert result.stdout == "0"
+
+
+def test_has_no_terminal_and_no_open_file_of_the_hosts(run_r, tmp_path):
+    with (tmp_path / "open.txt").open("w") as file:
+        os.set_inheritable(file.fileno(), True)
+        result = run_r(shell("(ls -l /proc/self/fd; echo x > /dev/tty)"))
+    assert "open.txt" not in result.stdout
+    assert "No such device" in result.stdout
+
+
+def test_reads_a_file_that_only_its_group_may(run_r):
+    shared = Path(os.environ.get("GROUP_FILE", "absent"))
+    if not shared.exists():
+        pytest.skip("It takes another user's file, which only the test site has.")
+    assert run_r(f'cat(readLines("{shared.name}"))', [shared]).stdout == "for the group"
 
 
 @pytest.mark.parametrize(
@@ -104,22 +133,6 @@ def test_cannot_stop_or_inspect_the_supervisor(run_r):
 def test_nothing_survives_into_the_next_container(run_r):
     assert run_r('cat(file.create("/tmp/mark", "mark"))').stdout == "TRUE TRUE"
     assert run_r('cat(file.exists("/tmp/mark", "mark"))').stdout == "FALSE FALSE"
-
-
-def test_the_engine_keeps_no_log_and_grants_no_swap_or_extra_cpu(run_r, sandbox):
-    api = docker.from_env().api
-    lease = f"{LEASE_LABEL}={sandbox.private_folder().parent}"
-    wait_for(lambda: not api.containers(all=True, filters={"label": lease}))
-    script = threading.Thread(target=lambda: run_r("Sys.sleep(3)", memory="512M", cpus=0.5))
-    script.start()
-    found = wait_for(lambda: api.containers(filters={"label": lease}))
-    config = api.inspect_container(found[0]["Id"])["HostConfig"]
-    script.join()
-    wait_for(lambda: not api.containers(all=True, filters={"label": lease}))
-    api.close()
-    assert config["LogConfig"]["Type"] == "none"
-    assert config["Memory"] == config["MemorySwap"] == 512 * 1024**2
-    assert config["CpuQuota"] * 2 == config["CpuPeriod"]
 
 
 def test_only_named_data_is_visible(run_r, subjects, tmp_path):

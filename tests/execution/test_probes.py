@@ -8,7 +8,7 @@ import pytest
 
 import mergen_sandbox
 from mergen_sandbox.execution import channel, probes
-from mergen_sandbox.execution import sandbox as sandbox_module
+from mergen_sandbox.execution.engines import docker
 
 
 def host(**changes):
@@ -64,14 +64,14 @@ WEAKENINGS = {
 @pytest.fixture
 def weaken(monkeypatch):
     def install(change):
-        original = sandbox_module.container_config
+        original = docker.container_config
 
         def weakened(*arguments):
             config = original(*arguments)
             change(config)
             return config
 
-        monkeypatch.setattr(sandbox_module, "container_config", weakened)
+        monkeypatch.setattr(docker, "container_config", weakened)
 
     return install
 

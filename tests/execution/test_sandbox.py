@@ -1,20 +1,28 @@
 """Scripts that misbehave get the right outcome from a real container."""
 
 import os
+import random
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
-from mergen_sandbox.errors import EngineError, InputError
-from mergen_sandbox.execution.engine import Engine
-from mergen_sandbox.execution.inputs import Inputs
-from mergen_sandbox.execution.sandbox import Sandbox
+from mergen_sandbox.errors import InputError
+from mergen_sandbox.execution.lease import remove_leftovers
+from mergen_sandbox.execution.probes import measure_isolation
 from mergen_sandbox.policy.limits import Limits
+from tests.support.waiting import wait_for
+
+pytestmark = pytest.mark.conformance
 
 MISBEHAVIOUR = {
     "endless loop": ("repeat {}", {"timeout": 2}, "timeout", "time limit"),
     "memory hog": ("x <- list(); repeat x[[length(x) + 1]] <- runif(5e6)", {"memory": "256M"}, "out_of_memory", "256 MiB"),
     "absurd allocation": ("numeric(1e14)", {}, "out_of_memory", "cannot allocate"),
     "memory hog in a child": ("parallel::mclapply(1:2, function(i) runif(1e8))", {"memory": "256M"}, "out_of_memory", "memory"),
+    "children that hog it together": ("parallel::mclapply(1:6, function(i) { x <- runif(1e7); Sys.sleep(20) }, mc.cores = 6)", {"memory": "256M"}, "out_of_memory", "256 MiB"),
+    "files and memory together": ('for (f in c("a", "/tmp/a")) system(paste("head -c 100M /dev/zero >", f)); x <- runif(1e7); Sys.sleep(20)', {"memory": "256M"}, "out_of_memory", "256 MiB"),
     "fork bomb": ("system(\"bash -c ':(){ :|:& };:'\"); Sys.sleep(60)", {"processes": 64}, "error", "64 processes"),
     "disk filler": ('out <- file("big", "wb"); repeat writeBin(raw(1e6), out)', {"disk": "8M"}, "disk_full", "8 MiB"),
     "disk filler with little memory": ('repeat cat(strrep("x", 1e6), file = "big", append = TRUE)', {"memory": "300M"}, "disk_full", ""),
@@ -72,7 +80,9 @@ def test_only_regular_files_come_out_owned_by_the_caller(run_r):
     assert (status.st_uid, status.st_mode) == (os.geteuid(), 0o100600)
 
 
-@pytest.mark.parametrize("name", ["two words.txt", "a,b=c.txt", "12:30.txt", "données ü.txt", "-x.txt"])
+@pytest.mark.parametrize(
+    "name", ["two words.txt", "a,b=c.txt", "12:30.txt", "données ü.txt", "-x.txt", "$(id) `id` 'q',ro=false.txt"]
+)
 def test_awkward_names_and_private_modes(run_r, tmp_path, name):
     path = tmp_path / name
     path.write_text("content\n")
@@ -100,12 +110,36 @@ def test_a_script_with_nul_is_refused(run_r):
         run_r("1\0")
 
 
-def test_a_missing_engine_names_the_remedy(monkeypatch, tmp_path):
-    monkeypatch.setenv("DOCKER_HOST", "unix:///nowhere/engine.sock")
-    with pytest.raises(EngineError, match=r"Cannot reach the Docker engine.*docker info"):
-        Engine()
+def test_a_script_may_use_most_of_its_memory_and_processes_and_forks_share_their_pages(run_r):
+    script = """x <- rep(1, 2.5e7)
+        cat(length(parallel::mclapply(1:12, function(i) { Sys.sleep(1); x[i] }, mc.cores = 12)))"""
+    result = run_r(script, memory="512M", processes=24)
+    assert (result.outcome, result.stdout) == ("ok", "12")
 
 
-def test_a_missing_image_is_an_engine_failure_and_is_not_pulled(engine, tmp_path):
-    with Sandbox(engine, "sha256:" + "0" * 64) as sandbox, pytest.raises(EngineError, match="No such image"):
-        sandbox.run("1", sandbox.mount(Inputs()), Limits(), tmp_path)
+def test_a_script_cannot_raise_its_limits(run_r):
+    result = run_r('cat(system("ulimit -c unlimited 2>/dev/null"), system("ulimit -n 5000 2>/dev/null"))')
+    assert "0" not in result.stdout.split()
+
+
+def test_doctors_checks_pass(sandbox):
+    checks = measure_isolation(sandbox)
+    assert [f"{check.name}: {check.detail}" for check in checks if not check.passed] == []
+    assert len(checks) == 18
+
+
+def test_the_script_stops_when_its_controller_is_killed(engine, tmp_path):
+    seconds = str(random.SystemRandom().randrange(10**6, 10**7))
+    Path("wait.R").write_text(f'system("sleep {seconds}")')
+
+    def is_running():
+        return subprocess.run(["pgrep", "-fx", f"sleep {seconds}"], stdout=subprocess.DEVNULL).returncode == 0
+
+    with subprocess.Popen([sys.executable, "-m", "mergen_sandbox", "exec", "wait.R"]) as controller:
+        try:
+            wait_for(lambda: is_running() or controller.poll() is not None, 180)
+            assert is_running()
+        finally:
+            controller.kill()
+    wait_for(lambda: not is_running())
+    remove_leftovers(engine)

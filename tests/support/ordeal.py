@@ -11,7 +11,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from mergen_sandbox.execution.engine import Engine
+from mergen_sandbox.execution.engines.docker import Docker
 from mergen_sandbox.execution.lease import LEASE_LABEL
 from tests.support.endpoint import failure, fenced
 from tests.support.waiting import wait_for
@@ -79,7 +79,7 @@ class Ordeal:
         with (self.out / "summary.csv").open(newline="") as file:
             rows = [(row["id"], row["outcome"]) for row in csv.DictReader(file)]
         outputs = {path.parent.name: path.read_text() for path in self.out.glob("runs/*/output.txt")}
-        with closing(Engine()) as engine:
+        with closing(Docker()) as engine:
             leases = [labels[LEASE_LABEL] for labels in engine.containers(LEASE_LABEL).values()]
         audit = subprocess.run([sys.executable, "-m", "mergen_sandbox", "audit", "verify"], capture_output=True)
         found = {
