@@ -1,13 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test bench lint image
+.PHONY: demo test test-engines test-cluster bench lint image
 
 demo: image
 	$(BIN)/mergen-sandbox demo
 
 test: image
 	$(BIN)/pytest --numprocesses=2
+
+# These two need root, on Debian. scripts/site/run says what they install.
+test-engines: image
+	scripts/site/run scripts/site/conformance apptainer podman
+
+test-cluster: image
+	scripts/site/run pytest -p no:cacheprovider tests/cluster
 
 # CORPUS holds recorded replies and their tasks, and DATA the tasks' files. Without them, two measures are left out.
 bench: image

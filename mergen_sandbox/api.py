@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Mapping
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 
 from mergen_sandbox.analysis.controller import answer_question, export_twin, first_request, run_script
 from mergen_sandbox.analysis.job import Job, read_script
@@ -66,6 +66,8 @@ class QuestionOptions(RunOptions, TwinOptions, total=False):
 
 
 class PacingOptions(TypedDict, total=False):
+    executor: Literal["local", "slurm"] | None
+    detach: bool | None
     workers: int | None
     requests_per_minute: float | None
     token_budget: int | None

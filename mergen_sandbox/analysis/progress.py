@@ -16,5 +16,9 @@ class Progress:
     def count(self, done: int, total: int) -> None:
         """How many of a batch's jobs have ended."""
 
+    def confirm(self, question: str) -> bool:
+        """Asked after Ctrl-C. Where nobody can answer, the answer is no."""
+        return False
+
     def build(self, line: str) -> None:
         """A line of output from building the image."""

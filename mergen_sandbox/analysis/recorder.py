@@ -66,7 +66,7 @@ class Recorder:
         record.script_sha256 = summary.script_sha256
         record.outputs = [describe_file(folder.path / path, path) for path in execution.files]
         record.stdout_sha256 = hash_text(execution.stdout)
-        self._session.audit_files("output", record.outputs, folder.path)
+        self._session.audit_files("output", record.outputs, self._session.final_folder or folder.path)
         self._session.audit.write(
             "ended", outcome=record.outcome, script=record.script_sha256, stdout=record.stdout_sha256
         )

@@ -51,8 +51,9 @@ class Session:
         self.unenforced_limits: list[str] = []
         self.added_packages: list[str] = []
         self.workshop = workshop or resources.enter_context(closing(Workshop()))
-        # For a job of a batch: which it is, and the replies that it has had so far, by attempt.
+        # For a job of a batch: which it is, where its folder ends up, and its replies so far, by attempt.
         self.batch_job: JobRecord | None = None
+        self.final_folder: Path | None = None
         self.exchanges: dict[int, Exchange] = {}
         self._resources = resources
         self._engine: Engine | None = None

@@ -36,6 +36,10 @@ class BatchRequest:
 
 def carry_out(request: BatchRequest, options: dict[str, Any], progress: Progress | None) -> BatchResult:
     pacing = Pacing.take_from(options)
+    if request.stage == "profile" and pacing.executor == "slurm":
+        raise InputError(
+            "`--stage profile` runs where it is started. To have a node do it, put srun before the command."
+        )
     with open_session("batch", options, progress) as session:
         jobs = _jobs(request, options)
         _keep_results_apart(jobs, request.out)
@@ -46,7 +50,7 @@ def carry_out(request: BatchRequest, options: dict[str, Any], progress: Progress
             if request.stage == "profile":
                 return split.write_handouts(session, plan, folder)
             result = run_plan(session, plan, folder, pacing)
-            if request.stage == "write":
+            if request.stage == "write" and not result.left_on_slurm:
                 split.collect_scripts(session, plan, folder, result)
             return result
 

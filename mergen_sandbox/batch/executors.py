@@ -1,7 +1,7 @@
 """How jobs reach their workers."""
 
 import os
-from collections.abc import Generator, Iterable
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from functools import partial
@@ -17,7 +17,7 @@ from mergen_sandbox.batch.orders import Order
 from mergen_sandbox.batch.pacing import Pacing
 from mergen_sandbox.batch.worker import work_on
 from mergen_sandbox.cancellation import WAKE_SECONDS
-from mergen_sandbox.errors import MergenError
+from mergen_sandbox.errors import MergenError, StorageError
 from mergen_sandbox.execution.capacity import Capacity
 from mergen_sandbox.llm.allowance import Budget, Pace
 from mergen_sandbox.text import count_of, format_size
@@ -28,7 +28,7 @@ Ending = tuple[Order, MergenError | None]
 
 class Executor(Protocol):
     def run(self, orders: Iterable[Order]) -> Generator[Ending]:
-        """Takes each order only when it can start it. Closing the generator stops what is under way."""
+        """Yields each order as it ends. It takes them no sooner than it must, so that an outage can hold some back."""
 
     def close(self) -> None: ...
 
@@ -81,13 +81,22 @@ class LocalExecutor:
     def _work(self, order: Order) -> Ending:
         model_source = partial(connect, before_request=self.pace.wait)
         received = self._received.setdefault(order.id, {})
-        try:
-            work_on(order, self.folder, self.command, self.workshop, model_source, received)
-        except MergenError as error:
-            # The traceback would keep the job's tables in memory.
-            error.__context__ = None
-            return order, error.with_traceback(None)
-        except Exception as error:
-            return order, MergenError(f"A fault in mergen-sandbox stopped the job: {type(error).__name__}: {error}")
-        del self._received[order.id]
-        return order, None
+        work = partial(work_on, order, self.folder, self.command, self.workshop, model_source, received)
+        _, error = ending_of(order, work)
+        if not error:
+            del self._received[order.id]
+        return order, error
+
+
+def ending_of(order: Order, work: Callable[[], None]) -> Ending:
+    try:
+        work()
+    except MergenError as error:
+        # The traceback would keep the job's tables in memory.
+        error.__context__ = None
+        return order, error.with_traceback(None)
+    except OSError as error:
+        return order, StorageError.caused_by(error)
+    except Exception as error:
+        return order, MergenError(f"A fault in mergen-sandbox stopped the job: {type(error).__name__}: {error}")
+    return order, None

@@ -1,10 +1,12 @@
 """A batch's folder. `runs/` has each job's latest run, and `earlier/` those that a later one replaced."""
 
+import errno
 import json
 import re
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -17,6 +19,7 @@ from mergen_sandbox.records.folder import BATCH_MARKER, RunFolder, claim_folder,
 from mergen_sandbox.records.schema import RunRecord, hash_text
 
 FORMAT_VERSION = 1
+_SAMPLE = 200
 
 
 def folder_name(job_id: str) -> str:
@@ -41,15 +44,41 @@ class BatchFolder:
         run = self.run_folder(job_id)
         if not run.path.exists():
             return
-        record = _record_of(run)
-        is_readable = record is not None or not run.read("run.json")
-        if is_readable and not (record and record.outcome) and not any(run.path.glob("attempts/*/request.json")):
+        if _is_worth_keeping(run):
+            run.path.rename(self._new_place(job_id))
+        else:
             shutil.rmtree(run.path)
-            return
-        earlier = self._earlier(job_id)
-        target = self.path / "earlier" / run.path.name / str(int(earlier[-1].path.name) + 1 if earlier else 1)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        run.path.rename(target)
+
+    @contextmanager
+    def place_apart(self, job_id: str) -> Iterator[RunFolder]:
+        """For a worker that may not be the only one at this job. Unless it is delivered, it stays an earlier run."""
+        place = RunFolder(self._new_place(job_id))
+        try:
+            yield place
+        finally:
+            with suppress(OSError):
+                if place.path.exists() and not _is_worth_keeping(place):
+                    shutil.rmtree(place.path)
+                place.path.parent.rmdir()
+
+    def deliver(self, job_id: str, place: RunFolder, is_answer: Callable[[RunRecord | None], bool]) -> None:
+        """A folder cannot be renamed onto one that has content, so of two workers the first wins, without a lock."""
+        target = self.run_folder(job_id).path
+        target.parent.mkdir(exist_ok=True)
+        while not is_answer(self.record(job_id)):
+            try:
+                place.path.rename(target)
+                return
+            except OSError as error:
+                if error.errno not in (errno.ENOTEMPTY, errno.EEXIST):
+                    raise
+            if not is_answer(self.record(job_id)):
+                with suppress(FileNotFoundError):
+                    self.set_aside(job_id)
+
+    def some_durations(self) -> list[float]:
+        records = (_record_of(RunFolder(path)) for path in islice(self.path.glob("runs/*"), _SAMPLE))
+        return [record.seconds for record in records if record and record.outcome]
 
     def exchanges(self, job_id: str, fingerprint: str) -> dict[int, Exchange]:
         """The replies that runs of this same job have received, by attempt."""
@@ -59,8 +88,11 @@ class BatchFolder:
                 found |= {number: exchange.reused() for number, exchange in stored_exchanges(run).items()}
         return found
 
-    def tokens_spent(self) -> int:
-        runs = (RunFolder(path) for pattern in ("runs/*", "earlier/*/*") for path in self.path.glob(pattern))
+    def tokens_spent(self, job_ids: Iterable[str] | None = None) -> int:
+        """By these jobs, or by all that the folder has held."""
+        names = ["*"] if job_ids is None else map(folder_name, job_ids)
+        patterns = (pattern for name in names for pattern in (f"runs/{name}/", f"earlier/{name}/*"))
+        runs = (RunFolder(path) for pattern in patterns for path in self.path.glob(pattern))
         exchanges = (exchange for run in runs for exchange in stored_exchanges(run).values())
         return sum(cost(each.messages, each.completion) for each in exchanges if not each.is_reused)
 
@@ -70,6 +102,16 @@ class BatchFolder:
         with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
             known.update(json.loads((self.path / CLASS_MARKER).read_bytes())["classes"])
         write_atomically(self.path / CLASS_MARKER, marker_text(sorted(known)))
+
+    def _new_place(self, job_id: str) -> Path:
+        """Making the folder is the claim to its number."""
+        while True:
+            earlier = self._earlier(job_id)
+            place = self.path / "earlier" / folder_name(job_id) / str(int(earlier[-1].path.name) + 1 if earlier else 1)
+            place.parent.mkdir(parents=True, exist_ok=True)
+            with suppress(FileExistsError, FileNotFoundError):
+                place.mkdir(mode=0o700)
+                return place
 
     def _earlier(self, job_id: str) -> list[RunFolder]:
         paths = [path for path in (self.path / "earlier" / folder_name(job_id)).glob("*") if path.name.isdecimal()]
@@ -105,6 +147,12 @@ def _check_format(marker: Path) -> None:
         if json.loads(content)["format_version"] == FORMAT_VERSION:
             return
     raise InputError(f"{marker} is not from a batch, or is from a later version. Choose another --out.")
+
+
+def _is_worth_keeping(run: RunFolder) -> bool:
+    record = _record_of(run)
+    is_unreadable = record is None and run.read("run.json")
+    return bool(is_unreadable or (record and record.outcome) or any(run.path.glob("attempts/*/request.json")))
 
 
 def _record_of(run: RunFolder) -> RunRecord | None:

@@ -36,6 +36,11 @@ class Checked:
     classes: list[str]
     # Apart, since other limits call for running the scripts again, but not for new replies.
     limits: Limits
+    attempts: int = 1
+
+    @property
+    def digest(self) -> str:
+        return hash_text(self.fingerprint + self.limits.model_dump_json())
 
 
 @dataclass(frozen=True)
@@ -170,4 +175,5 @@ def _contents(sources: Sources) -> list[tuple[str, str]]:
 
 
 def _checked(facts: list[Any], clearance: Clearance, settings: Settings) -> Checked:
-    return Checked(hash_text(json.dumps(facts, sort_keys=True)), clearance.names, settings.limits)
+    fingerprint = hash_text(json.dumps(facts, sort_keys=True))
+    return Checked(fingerprint, clearance.names, settings.limits, settings.max_attempts)

@@ -1,7 +1,7 @@
-"""How fast a batch goes, and how long it holds on. None of it changes a job's result."""
+"""Where and how fast a batch goes, and how long it holds on. None of it changes a job's result."""
 
 from collections.abc import MutableMapping
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -11,6 +11,8 @@ from mergen_sandbox.errors import InputError
 class Pacing(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
+    executor: Literal["local", "slurm"] = "local"
+    detach: bool = False
     workers: int | None = Field(None, ge=1, le=1024)
     requests_per_minute: float | None = Field(None, ge=0.001)
     token_budget: int | None = Field(None, ge=1)
@@ -19,6 +21,8 @@ class Pacing(BaseModel):
     @classmethod
     def take_from(cls, options: MutableMapping[str, Any]) -> Self:
         given = {name: value for name in cls.model_fields if (value := options.pop(name, None)) is not None}
+        if given.get("detach") and given.get("executor") != "slurm":
+            raise InputError("--detach belongs to `--executor slurm`.")
         try:
             return cls.model_validate(given)
         except ValidationError as error:

@@ -3,11 +3,12 @@
 from contextlib import closing, suppress
 
 from mergen_sandbox.analysis.session import Session
-from mergen_sandbox.batch.executors import LocalExecutor
+from mergen_sandbox.batch.executors import Executor, LocalExecutor
 from mergen_sandbox.batch.folder import BatchFolder
 from mergen_sandbox.batch.pacing import Pacing
 from mergen_sandbox.batch.plan import Plan
 from mergen_sandbox.batch.rounds import Standing, work_through
+from mergen_sandbox.batch.slurm.executor import SlurmExecutor, still_at_work, wave_under_way
 from mergen_sandbox.batch.summary import BatchResult, summarise, write_summary
 from mergen_sandbox.batch.worker import is_finished
 from mergen_sandbox.errors import EngineError, StorageError
@@ -15,6 +16,10 @@ from mergen_sandbox.logs import log
 
 
 def run_plan(session: Session, plan: Plan, folder: BatchFolder, pacing: Pacing) -> BatchResult:
+    # First, so that no result can arrive unseen between this and the count.
+    wave = wave_under_way(folder)
+    if wave and pacing.executor != "slurm":
+        raise still_at_work(wave, "this folder", "Follow it with --executor slurm")
     standing, was_stopped, changed = Standing(len(plan.orders), set()), set(), 0
     for order in plan.orders:
         record = folder.record(order.id)
@@ -38,9 +43,9 @@ def run_plan(session: Session, plan: Plan, folder: BatchFolder, pacing: Pacing) 
     if changed:
         session.progress.note(f"To run again, since their question, script, data or settings changed: {changed:,}.")
 
-    def conclude() -> BatchResult:
+    def conclude(left_on_slurm: str | None = None) -> BatchResult:
         jobs = [summarise(order.id, folder, standing) for order in plan.orders]
-        result = BatchResult(folder.path, jobs, standing.paused_by, already)
+        result = BatchResult(folder.path, jobs, standing.paused_by, already, left_on_slurm)
         try:
             write_summary(result)
         except OSError as error:
@@ -48,17 +53,27 @@ def run_plan(session: Session, plan: Plan, folder: BatchFolder, pacing: Pacing) 
                 raise StorageError.caused_by(error) from None
         return result
 
+    if not pending:
+        return conclude()
+    for line in plan.disclosure():
+        session.progress.note(line)
+    executor: Executor | None = None
     try:
-        if pending:
-            for line in plan.disclosure():
-                session.progress.note(line)
-            with closing(LocalExecutor.start(session, folder, pacing)) as executor:
-                session.progress.count(already, standing.total)
-                work_through(pending, executor, standing, pacing.wait, session.progress)
+        if pacing.executor == "slurm":
+            executor = SlurmExecutor(session, folder, pacing, plan.checked, wave)
+            if pacing.detach:
+                return conclude(executor.leave(pending))
+        else:
+            executor = LocalExecutor.start(session, folder, pacing)
+        with closing(executor):
+            session.progress.count(already, standing.total)
+            work_through(pending, executor, standing, pacing.wait, session.progress)
     except EngineError as error:
         standing.paused_by = error
     except KeyboardInterrupt:
         with suppress(StorageError):
             conclude()
+        if isinstance(executor, SlurmExecutor):
+            executor.offer_to_cancel()
         raise
     return conclude()

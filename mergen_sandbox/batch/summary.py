@@ -45,6 +45,7 @@ class BatchResult:
     jobs: list[JobSummary]
     paused_by: MergenError | None = None
     already_finished: int = 0
+    left_on_slurm: str | None = None  # the name of its tasks, if the command was detached from them
 
     @property
     def counts(self) -> dict[str, int]:
@@ -57,6 +58,8 @@ class BatchResult:
 
     @property
     def exit_code(self) -> int:
+        if self.left_on_slurm:
+            return 0
         outcomes = self.counts.keys()
         if outcomes & {"infrastructure", "not_run"}:
             return 3

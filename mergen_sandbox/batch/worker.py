@@ -3,7 +3,7 @@
 from mergen_sandbox.analysis.exchange import Exchange
 from mergen_sandbox.analysis.models import ModelSource
 from mergen_sandbox.analysis.progress import Progress
-from mergen_sandbox.analysis.session import open_session
+from mergen_sandbox.analysis.session import Session, open_session
 from mergen_sandbox.analysis.workshop import Workshop
 from mergen_sandbox.batch.folder import BatchFolder
 from mergen_sandbox.batch.orders import Checked, Order
@@ -34,7 +34,15 @@ def work_on(
         if is_finished(order, checked, folder.record(order.id)):
             return
         folder.set_aside(order.id)
-        session.batch_job = JobRecord(id=order.id, fingerprint=checked.fingerprint)
-        session.exchanges = received.setdefault(checked.fingerprint, {})
-        session.exchanges |= folder.exchanges(order.id, checked.fingerprint)
+        enrol(session, order, checked, folder, received)
         order.run(session, folder.run_folder(order.id).path, model_source)
+
+
+def enrol(
+    session: Session, order: Order, checked: Checked, folder: BatchFolder, received: dict[str, dict[int, Exchange]]
+) -> None:
+    """Makes the session that of this job, with the replies that it has had."""
+    session.batch_job = JobRecord(id=order.id, fingerprint=checked.fingerprint)
+    session.final_folder = folder.run_folder(order.id).path
+    session.exchanges = received.setdefault(checked.fingerprint, {})
+    session.exchanges |= folder.exchanges(order.id, checked.fingerprint)

@@ -65,6 +65,7 @@ def batch_as_json(result: "BatchResult") -> dict[str, object]:
         "counts": result.counts,
         "paused_by": str(result.paused_by) if result.paused_by else None,
         "out": str(result.folder),
+        "left_on_slurm": result.left_on_slurm,
     }
 
 
@@ -79,5 +80,7 @@ def say_troubles(result: "BatchResult") -> None:
         say(f"And {len(troubled) - _MOST_ERRORS:,} more.", "red")
     if result.paused_by:
         say(f"Paused. {result.paused_by}", "red")
+    if result.left_on_slurm:
+        say(f"Slurm is at work. Repeat the command to collect; `scancel --name {result.left_on_slurm}` stops it.")
     if result.exit_code == 3:
         say("Repeat the command to go on. Nothing that is finished runs again.")

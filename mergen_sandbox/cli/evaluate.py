@@ -45,6 +45,7 @@ def eval_command(as_json: bool, log_format: str | None, **arguments: Any) -> Non
     figures = result.figures
     if as_json:
         summary = batch_as_json(result.batches[0]) if result.batches else {}
+        summary["left_on_slurm"] = result.batches[-1].left_on_slurm if result.batches else None
         print(json.dumps(summary | {"figures": figures and asdict(figures), "page": result.page and str(result.page)}))
         sys.exit(result.exit_code)
     if figures:

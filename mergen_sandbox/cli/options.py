@@ -84,7 +84,11 @@ limit_options = _together(
 )
 
 pacing_options = _together(
-    click.option("--workers", type=int, metavar="N", help="Jobs under way at once.  [default: by the host's size]"),
+    click.option("--executor", type=click.Choice(["local", "slurm"]), help="Where the jobs run.  [default: local]"),
+    click.option("--detach", is_flag=True, help="Submit to Slurm, and return. Repeat the command to collect."),
+    click.option(
+        "--workers", type=int, metavar="N", help="Jobs under way at once.  [default: by the host's size; 50 on Slurm]"
+    ),
     click.option("--requests-per-minute", type=float, metavar="N", help="The most that go to the model."),
     click.option("--token-budget", type=int, metavar="N", help="Pause before this folder's jobs use more in all."),
     click.option("--wait", type=float, metavar="SECONDS", help="How long to sit out an outage.  [default: 60]"),

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NoReturn
 
+import click
 from rich.console import Console, RenderableType
 from rich.progress import Progress as Spinner
 from rich.progress import SpinnerColumn, Task, TextColumn, TimeElapsedColumn
@@ -65,6 +66,7 @@ class TerminalProgress(Progress):
         self._last_build_line: float | None = None
         self._first_count: tuple[int, float] | None = None
         self._last_count_line = 0.0
+        self.is_attended = True  # not once the terminal has closed, or something has asked us to end
 
     def step(self, text: str) -> None:
         self._first_count = None
@@ -91,6 +93,19 @@ class TerminalProgress(Progress):
             # Only the spinner's own console puts it above the line of progress.
             self._spinner.console.print(Text(neutralise(text)), soft_wrap=True)
 
+    def confirm(self, question: str) -> bool:
+        if not (self.is_attended and sys.stdin.isatty() and sys.stderr.isatty()):
+            return False
+        self._spinner.stop()
+        # A second Ctrl-C is an answer too.
+        ignored = signal.signal(signal.SIGINT, signal.default_int_handler)
+        try:
+            return click.confirm(question, err=True)
+        except click.Abort:
+            return False
+        finally:
+            signal.signal(signal.SIGINT, ignored)
+
     def build(self, line: str) -> None:
         self._spinner.update(self._task, description=neutralise(line)[:70])
         # A log file gets a sign of life now and then, not apt's thousands of lines.
@@ -102,11 +117,13 @@ class TerminalProgress(Progress):
 
 @contextmanager
 def command_context(*, as_json: bool = False, log_format: str | None = None) -> Iterator[Progress]:
-    stopped_by = signal.SIGINT
+    stopped_by, progress = signal.SIGINT, Progress()
 
     def interrupt(number: int, _frame: object) -> NoReturn:
         nonlocal stopped_by
         stopped_by = signal.Signals(number)
+        if isinstance(progress, TerminalProgress):
+            progress.is_attended = stopped_by == signal.SIGINT
         # A second signal would cut the clean-up short.
         for each in handled:
             signal.signal(each, signal.SIG_IGN)

@@ -87,7 +87,11 @@ def evaluate_suite(request: EvaluationRequest, options: dict[str, Any], progress
         design = _design(session, request, tasks, request.data_dir or suite.parent, replies)
         plan = make_plan(session, design.jobs(str(suite), options, folder.path / "replies"))
         batch = run_plan(session, plan, folder, pacing)
+        if batch.left_on_slurm:
+            return Evaluation([], batches=[batch])
         checks = run_script_checks(session, design, batch, options, pacing)
+        if checks.left_on_slurm:
+            return Evaluation([], batches=[batch, checks])
         session.progress.step("Writing the report")
         saved = folder.path / "verdicts.jsonl"
         earlier = load_trials(saved, Verdict) if saved.exists() and saved.stat().st_size else []

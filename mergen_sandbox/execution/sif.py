@@ -19,8 +19,8 @@ _RECIPE = "Bootstrap: docker-archive\nFrom: image.tar\n\n%labels\n{labels}\n"
 
 class Sif:
     def __init__(self, path: Path, sha256_of: Callable[[Path], str]) -> None:
-        self._given = Path(os.path.normpath(path.absolute()))
-        self.path = Path(os.path.realpath(self._given))
+        self.given = Path(os.path.normpath(path.absolute()))
+        self.path = Path(os.path.realpath(self.given))
         self._sha256_of = sha256_of
         if not (self.path.is_file() and os.access(self.path, os.R_OK)):
             raise EngineError(f"The image {path} is missing or unreadable. `mergen-sandbox image export` writes one.")
@@ -32,7 +32,7 @@ class Sif:
         labels = _labels(self.path, self._version)
         if NAME_LABEL not in labels:
             raise EngineError(f"{self.path} was not written by `mergen-sandbox image export`.")
-        names = dict.fromkeys([labels[NAME_LABEL], str(self._given), str(self.path)])
+        names = dict.fromkeys([labels[NAME_LABEL], str(self.given), str(self.path)])
         return Image(f"sha256:{self._sha256_of(self.path)}", list(names), labels)
 
     def require_unchanged(self) -> None:

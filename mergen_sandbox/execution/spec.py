@@ -23,7 +23,9 @@ RLIMITS = {"core": 1, "nofile": 4096}
 # R starts with a small heap, and collects all garbage each time that it outgrows it: a third of DESeq2's loading.
 ROOMY_HEAP = ["R_NSIZE=8M", "R_VSIZE=256M"]
 # An rlimit also counts memory that is reserved and never used, and the engine's own threads.
-RLIMIT_SLACK = {"data": GIB, "nproc": 64}
+SPARE_MEMORY = GIB
+SPARE_PROCESSES = 64
+_RESERVED_BY_OPENBLAS = 160 * MIB  # for each of its threads
 
 # These libraries size their thread pools by the host's cores unless told otherwise.
 _THREAD_SETTINGS = (
@@ -60,10 +62,10 @@ class Spec:
             watched["statfs"] = _statfs_call()
         if "memory" not in self.own_limits:
             watched |= {"memory": self.limits.memory, "statfs": _statfs_call()}
-            rlimits["data"] = self.limits.memory + RLIMIT_SLACK["data"]
+            rlimits["data"] = self.limits.memory + SPARE_MEMORY + whole_cores(self.limits) * _RESERVED_BY_OPENBLAS
         if "processes" not in self.own_limits:
             watched["processes"] = self.limits.processes
-            rlimits["nproc"] = self.limits.processes + RLIMIT_SLACK["nproc"] + _threads_that_count_too()
+            rlimits["nproc"] = self.limits.processes + SPARE_PROCESSES + _threads_that_count_too()
         supervisor = ["/usr/local/libexec/supervisor-perl", "-e", _read("supervisor.pl"), _r_profile()]
         supervisor += [f"{name}={value}" for name, value in watched.items()]
         options = [f"--{name}={within_our_own(name, value)}" for name, value in rlimits.items()]

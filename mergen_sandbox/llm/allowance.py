@@ -29,6 +29,9 @@ class Pace:
         self._next = clock()
         self._lock = threading.Lock()
 
+    def delay(self, share_of_interval: float) -> None:
+        self._next += share_of_interval * self._interval
+
     def wait(self) -> None:
         with self._lock:
             now = self._clock()

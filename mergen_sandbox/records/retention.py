@@ -10,7 +10,7 @@ from pathlib import Path
 
 from mergen_sandbox.errors import InputError
 from mergen_sandbox.policy.classes import CLASS_MARKER
-from mergen_sandbox.records.folder import BATCH_MARKER, RunFolder
+from mergen_sandbox.records.folder import BATCH_MARKER, WAVES, RunFolder
 from mergen_sandbox.records.report import write_report
 from mergen_sandbox.records.schema import Prunable, RunRecord
 
@@ -84,7 +84,7 @@ def prune(expired: Expired) -> None:
             with suppress(OSError):
                 Path(each).rmdir()
     if record.job and "results" in expired.parts:
-        _forget_overviews(folder.path)
+        _forget_overviews(folder.path, record.started)
     record.pruned += expired.parts
     if "results" in record.pruned:
         _forget_results(record)
@@ -98,12 +98,16 @@ def prune(expired: Expired) -> None:
         shutil.rmtree(folder.path)
 
 
-def _forget_overviews(run: Path) -> None:
+def _forget_overviews(run: Path, started: datetime) -> None:
     """A batch's own pages quote its runs. Its command writes them again, from what is left."""
     for batch in run.resolve().parents[:4]:
         if (batch / BATCH_MARKER).is_file() and batch.stat().st_uid == os.geteuid():
             for name in ("summary.csv", "index.html", "evaluation.html"):
                 (batch / name).unlink(missing_ok=True)
+            # A submission that no command followed to its end still holds the questions.
+            for wave in batch.glob(f"{WAVES}/*"):
+                if wave.stat().st_mtime <= started.timestamp():
+                    shutil.rmtree(wave, ignore_errors=True)
 
 
 def _forget_results(record: RunRecord) -> None:

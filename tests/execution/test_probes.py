@@ -45,6 +45,8 @@ WEAKENINGS = {
     "host network": ("confinement", "network", host(NetworkMode="host", Dns=[], DnsSearch=[])),
     "writable root": ("confinement", "root file system", host(ReadonlyRootfs=False)),
     "writable data": ("confinement", "data", lambda config: config["HostConfig"]["Mounts"][0].update(ReadOnly=False)),
+    "another mount": ("confinement", "host's files", lambda config: config["HostConfig"]["Mounts"].append({"Type": "bind", "Source": str(Path.cwd()), "Target": "/mnt"})),
+    "readable supervisor": ("confinement", "supervisor", lambda config: config["Entrypoint"].__setitem__(0, "/usr/bin/perl")),
     "uid 0": ("confinement", "user", lambda config: (config.update(User="0"), config["HostConfig"]["Tmpfs"].update({"/work": "uid=0"}))),
     "capabilities": ("confinement", "capabilities", host(CapDrop=[])),
     "new privileges": ("confinement", "new privileges", without_option("no-new")),
@@ -84,7 +86,8 @@ def failed(sandbox, probe):
 def test_a_weakened_container_fails_its_check(sandbox, weaken, name):
     probe, check, change = WEAKENINGS[name]
     weaken(change)
-    assert failed(sandbox, probe) == [check]
+    # Root can read the supervisor's program too.
+    assert failed(sandbox, probe) == ["supervisor"] * (name == "uid 0") + [check]
 
 
 @pytest.mark.parametrize(("limit", "check"), [("timeout", "time limit"), ("output", "output limit")])
@@ -118,3 +121,27 @@ def test_a_run_refuses_an_unenforced_limit_and_only_a_pass_is_remembered(
     assert (containers_for_a_run(), containers_for_a_run()) == (2, 1)
     site_policy("# another policy")
     assert containers_for_a_run() == 2
+
+
+def test_only_a_waiver_by_name_lets_a_run_go_ahead_and_the_run_says_so(
+    engine, weaken, monkeypatch, tmp_path, site_policy, command
+):
+    monkeypatch.setattr(probes, "state_folder", lambda: tmp_path)
+    monkeypatch.setattr(probes, "_PROBES", {name: probes._PROBES[name] for name in ("memory", "disk")})
+    weaken(host(Memory=0, MemorySwap=0))
+    Path("a.R").write_text("1")
+    Path("own.toml").write_text('sandbox.waive = ["memory"]')
+    site_policy('sandbox.waive = ["disk"]')
+    with pytest.raises(mergen_sandbox.EngineError, match=r'add "memory" to the policy'):
+        mergen_sandbox.execute("a.R")
+    with pytest.raises(mergen_sandbox.InputError, match=r"rule sandbox\.waive"):
+        mergen_sandbox.execute("a.R", policy="own.toml")
+
+    site_policy('sandbox.waive = ["disk", "memory"]')
+    for _ in ("measured", "remembered"):
+        result = mergen_sandbox.execute("a.R")
+        assert result.record.unenforced_limits == ["memory"]
+    assert "the policy waived: memory" in (result.run_dir / "report.html").read_text()
+    assert "waived" in command("audit", "show", "--run", result.run_dir).stdout
+    examined = command("doctor")
+    assert (examined.exit_code, bool(re.search("memory limit +waived", examined.stdout))) == (0, True)

@@ -34,6 +34,8 @@ CLASS_CHOICES = {
 }  # fmt: skip
 OTHER_CHOICES = {
     "sandbox.images": PATTERNS,
+    "sandbox.engines": [["docker"], ["apptainer", "docker"], ["podman", "apptainer"]],
+    "sandbox.waive": [[], ["swap"], ["swap", "memory"]],
     "sandbox.runtime": ["runc", "runsc"],
     "packages.allow": PATTERNS,
     "packages.deny": PATTERNS,
@@ -120,6 +122,7 @@ def test_no_combination_of_user_settings_loosens_a_site_policy(site_policy, subj
             policy.value(key) == site[key] for key in ("sandbox.runtime", "audit.folder", "retention.requests_days")
         )
         assert policy.value("retention.results_days") <= site["retention.results_days"]
+        assert all(set(policy.value(key)) <= set(site[key]) for key in ("sandbox.engines", "sandbox.waive"))
         for name in NAMES:
             assert matches(name, policy.value("sandbox.images")) <= matches(name, site["sandbox.images"])
             with suppress(PolicyError):

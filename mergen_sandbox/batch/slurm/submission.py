@@ -1,0 +1,152 @@
+"""Turns the jobs that are left into a wave on Slurm."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+from importlib.util import find_spec
+from itertools import count
+from typing import Any
+
+from mergen_sandbox.analysis.engines import chosen_engine, chosen_sif
+from mergen_sandbox.analysis.session import Session
+from mergen_sandbox.analysis.settings import ENGINE_VARIABLES, config_path
+from mergen_sandbox.batch.folder import BatchFolder
+from mergen_sandbox.batch.pacing import Pacing
+from mergen_sandbox.batch.slurm import commands
+from mergen_sandbox.batch.slurm.environment import PAD_VARIABLE, plain_variables, seal_model_variables
+from mergen_sandbox.batch.slurm.packing import ASSUMED_SECONDS, Array, Entry, pack
+from mergen_sandbox.batch.slurm.wave import Contents, Instructions, Wave
+from mergen_sandbox.errors import EngineError, InputError
+from mergen_sandbox.policy.limits import MIB
+from mergen_sandbox.text import count_of, format_size
+
+DEFAULT_WORKERS = 50
+_PLACEMENT = ("partition", "account", "qos", "constraint", "exclude")
+
+
+class Submission:
+    def __init__(self, session: Session, folder: BatchFolder, pacing: Pacing) -> None:
+        """Refuses what would otherwise fail only after a wait in the queue."""
+        if not find_spec("submitit"):
+            raise InputError("Slurm needs submitit. Install mergen-sandbox with its extra: '.[slurm]'.")
+        if set(str(folder.path)) & set("%\\\"'\n#"):
+            raise InputError(
+                "Slurm cannot write its logs under a path with %, #, a backslash or a quote. Rename --out."
+            )
+        self._session, self._folder, self._pacing = session, folder, pacing
+        self._settings = session.settings.slurm
+        self._largest_array = commands.largest_array()
+        engine = chosen_engine(session.settings, session.policy)
+        self._variables = plain_variables(os.environ) | {ENGINE_VARIABLES["engine"]: engine}
+        if engine == "apptainer":
+            self._variables[ENGINE_VARIABLES["sif"]] = str(chosen_sif(session.settings, session.policy).given)
+
+    def arrange(self, entries: Sequence[Entry], most_tasks: int | None = None) -> list[Array]:
+        sizes = len({(entry.checked.limits.cpus, entry.checked.limits.memory) for entry in entries})
+        seconds = statistics.fmean(self._folder.some_durations() or [ASSUMED_SECONDS])
+        return pack(
+            entries,
+            jobs_per_window=60 * self._settings.pack_minutes / max(seconds, 1),
+            workers=self._pacing.workers or DEFAULT_WORKERS,
+            largest_array=self._largest_array,
+            most_tasks=min(self._settings.max_tasks, max(sizes, most_tasks or self._settings.max_tasks)),
+        )
+
+    def submit(self, arrays: Sequence[Array], *, is_followed: bool) -> Wave:
+        packs = [entries for array in arrays for entries in array.packs]
+        jobs, window = [entry.order for entries in packs for entry in entries], 60 * self._settings.pack_minutes
+        for order in jobs:
+            self._folder.set_aside(order.id)
+        pad, sealed = seal_model_variables(os.environ if any(order.asks_model for order in jobs) else {})
+        rate = self._pacing.requests_per_minute
+        rate = rate and rate / sum(array.at_once for array in arrays)
+        session = self._session
+        wave = Wave.create(
+            self._folder,
+            Contents(
+                version=version("mergen-sandbox"),
+                packs=[{entry.order.id: entry.checked.digest for entry in entries} for entries in packs],
+            ),
+            Instructions(
+                command=session.command,
+                policy_sha256=session.policy.sha256,
+                packs=packs,
+                window=window,
+                patience=self._pacing.wait,
+                requests_per_minute=rate,
+                token_budgets=self._budgets(packs),
+                sealed=sealed,
+            ),
+        )
+        wave.set_followed(is_followed)
+        session.audit.write("slurm_submitted", name=wave.name, jobs=len(jobs), tasks=len(packs))
+        minutes = [array.minutes(window, 60 / rate if rate else 0) for array in arrays]
+        try:
+            self._hand_over(wave, arrays, minutes, pad)
+        except BaseException:
+            # Part of it may be in the queue.
+            wave.close()
+            commands.cancel(wave.name)
+            raise
+        session.progress.note(
+            f"Submitted {count_of(len(jobs), 'job')} to Slurm as {wave.name}: {count_of(len(packs), 'task')} of up to "
+            f"{count_of(max(array.cores for array in arrays), 'CPU')}, "
+            f"{format_size(MIB * max(array.megabytes for array in arrays))} and {count_of(max(minutes), 'minute')}, "
+            f"{sum(array.at_once for array in arrays):,} at a time."
+        )
+        return wave
+
+    def _budgets(self, packs: Sequence[Sequence[Entry]]) -> list[int | None]:
+        """Nodes share no counter, so each pack gets its part of what is left."""
+        if not self._pacing.token_budget:
+            return [None] * len(packs)
+        left = max(0, self._pacing.token_budget - self._folder.tokens_spent())
+        asking = [[entry.order.id for entry in entries if entry.order.asks_model] for entries in packs]
+        each = left / max(1, sum(map(len, asking)))
+        used = [self._folder.tokens_spent(entry.order.id for entry in entries) for entries in packs]
+        return [before + int(each * len(jobs)) for before, jobs in zip(used, asking, strict=True)]
+
+    def _hand_over(self, wave: Wave, arrays: Sequence[Array], minutes: Sequence[int], pad: str) -> None:
+        numbers = count()
+        request = {
+            "wave": str(wave.path),
+            "logs": str(wave.logs),
+            "arrays": [
+                {"packs": [next(numbers) for _ in array.packs], "parameters": self._parameters(wave, array, time)}
+                for array, time in zip(arrays, minutes, strict=True)
+            ],
+        }
+        done = subprocess.run(
+            [sys.executable, "-m", f"{__package__}.submitter"],
+            input=json.dumps(request),
+            env=self._variables | {PAD_VARIABLE: pad},
+            capture_output=True,
+            text=True,
+            errors="replace",
+            start_new_session=True,
+        )
+        if done.returncode:
+            reason = " ".join(done.stderr.replace("sbatch: error:", "").split())[-500:]
+            raise EngineError(
+                f"Slurm refused the batch: {reason.rstrip('.')}. Check [slurm] in {config_path()}, "
+                "or ask for less with --cpus, --memory and --timeout."
+            )
+
+    def _parameters(self, wave: Wave, array: Array, minutes: int) -> dict[str, Any]:
+        placement = {key: getattr(self._settings, key) or os.environ.get(f"SBATCH_{key.upper()}") for key in _PLACEMENT}
+        return {key: value for key, value in placement.items() if value and value.isprintable()} | {
+            "job_name": wave.name,
+            "cpus_per_task": array.cores,
+            "mem": f"{array.megabytes}M",
+            "time": minutes,
+            "array_parallelism": array.at_once,
+            "use_srun": False,
+            "stderr_to_stdout": True,
+            "wckey": None,
+            # A login node's tight rlimits should not follow the task.
+            "additional_parameters": {"requeue": True, "propagate": "NONE"},
+        }

@@ -1,0 +1,161 @@
+"""What runs on a compute node: the jobs of one pack, one after another.
+
+Slurm's log gets counts and the names of errors. A job's ID, an error's text and a traceback can all hold data.
+"""
+
+import os
+import random
+import resource
+import signal
+import socket
+import sys
+import time
+import traceback
+from collections.abc import Generator, Iterable
+from contextlib import closing, suppress
+from dataclasses import replace
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+from typing import NoReturn, TextIO
+
+from mergen_sandbox.analysis.exchange import Exchange
+from mergen_sandbox.analysis.models import connect
+from mergen_sandbox.analysis.progress import Progress
+from mergen_sandbox.analysis.session import open_session
+from mergen_sandbox.analysis.workshop import Workshop
+from mergen_sandbox.batch.executors import Ending, ending_of
+from mergen_sandbox.batch.orders import Order
+from mergen_sandbox.batch.rounds import Standing, work_through
+from mergen_sandbox.batch.slurm.commands import requeue_this_task
+from mergen_sandbox.batch.slurm.environment import PAD_VARIABLE, unseal
+from mergen_sandbox.batch.slurm.suspension import watching_for_suspension
+from mergen_sandbox.batch.slurm.wave import Failure, Report, Wave
+from mergen_sandbox.batch.worker import enrol, is_finished
+from mergen_sandbox.errors import EngineError, InputError, MergenError
+from mergen_sandbox.llm.allowance import Budget, Pace
+from mergen_sandbox.policy.effective import load_policy
+
+_MOST_TRIES = 3
+
+
+def run_pack(wave_path: str, number: int) -> None:
+    log = _keep_the_log_to_ourselves()
+    try:
+        summary = _run(Wave(Path(wave_path)), number)
+    except KeyboardInterrupt:
+        summary = "stopped or superseded"
+    except Exception as error:
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        summary = f"{type(error).__name__} in {Path(place.filename).name}, line {place.lineno}"
+    print(f"mergen-sandbox on {socket.gethostname()}, pack {number}: {summary}", file=log, flush=True)
+
+
+def _keep_the_log_to_ourselves() -> TextIO:
+    """Libraries write warnings and panics there too, and a crash would leave the data in a core file."""
+    resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
+    log = os.fdopen(os.dup(sys.stdout.fileno()), "w")
+    with Path(os.devnull).open("wb") as nowhere:
+        for stream in (sys.stdout, sys.stderr):
+            os.dup2(nowhere.fileno(), stream.fileno())
+    return log
+
+
+def _run(wave: Wave, number: int) -> str:
+    if not (contents := wave.contents()):
+        return "its submission was withdrawn"
+    if contents.version != version("mergen-sandbox"):
+        return f"it was submitted by version {contents.version}, which is not the one here"
+    with closing(_Pack(wave, number)) as pack:
+        standing = Standing(len(pack.entries), set())
+        work_through([entry.order for entry in pack.entries.values()], pack, standing, pack.patience, Progress())
+        pack.require_ownership()
+    left = standing.total - len(standing.finished) - len(standing.errors)
+    failures = {job: Failure.of(error) for job, error in standing.errors.items()}
+    summary = f"{len(standing.finished)} of {standing.total} jobs have a result"
+    summary += "".join(f"; {kind}" for kind in sorted({failure.kind for failure in failures.values()}))
+    # A command that follows the batch packs the rest anew, now that it knows how long they take.
+    if left and not standing.paused_by and not wave.is_followed:
+        with suppress(EngineError):
+            requeue_this_task()
+            return f"{summary}; requeued for the rest"
+    paused_by = standing.paused_by and Failure.of(standing.paused_by)
+    wave.save_report(number, Report(failures=failures, paused_by=paused_by))
+    return summary
+
+
+class _Pack:
+    """An executor that works in this thread, so that a signal from Slurm stops it at once."""
+
+    def __init__(self, wave: Wave, number: int) -> None:
+        self._wave, self._number, self._folder = wave, number, wave.batch
+        self._token = wave.take_over(number)
+        wave.withdraw_report(number)
+        self._instructions = told = wave.instructions()
+        os.environ.update(unseal(os.environ.pop(PAD_VARIABLE), told.sealed))
+        self.entries = {entry.order.id: entry for entry in told.packs[number]}
+        self.patience = told.patience
+
+        tokens = told.token_budgets[number]
+        spent = 0 if tokens is None else self._folder.tokens_spent(self.entries)
+        self._workshop = Workshop(is_batch=True, budget=Budget(tokens, spent))
+        self._pace = Pace(told.requests_per_minute, self._workshop.cancellation)
+        # Tasks start together, and their first requests should not.
+        self._pace.delay(random.random())
+        self._received: dict[str, dict[str, dict[int, Exchange]]] = {}
+        self._closing_time: float | None = None
+        signal.signal(signal.SIGTERM, self._on_stop)
+
+    def close(self) -> None:
+        self._workshop.close()
+
+    def require_ownership(self) -> None:
+        if self._wave.owner(self._number) != self._token:
+            raise KeyboardInterrupt
+
+    def run(self, orders: Iterable[Order]) -> Generator[Ending]:
+        for order in orders:
+            if self._closing_time and time.monotonic() > self._closing_time:
+                return
+            self.require_ownership()
+            yield ending_of(order, partial(self._work, order))
+
+    def _work(self, order: Order) -> None:
+        is_answer = partial(is_finished, order, self.entries[order.id].checked)
+        if is_answer(self._folder.record(order.id)):
+            return
+        self._closing_time = self._closing_time or time.monotonic() + self._instructions.window
+        for _ in range(_MOST_TRIES):
+            with self._folder.place_apart(order.id) as place, watching_for_suspension() as was_suspended:
+                self._work_in(place.path, order)
+                # Slurm signals the script too, so only a task that is still wanted can trust how it ended.
+                self.require_ownership()
+                if not (was_suspended() and place.load_record().outcome == "timeout"):
+                    self._folder.deliver(order.id, place, is_answer)
+                    return
+        raise MergenError(f"It ran out of time {_MOST_TRIES} times, but its task was suspended each time.")
+
+    def _work_in(self, place: Path, order: Order) -> None:
+        option = order.options.get("policy")
+        policy = load_policy(Path(option) if option else None)
+        if policy.sha256 != self._instructions.policy_sha256:
+            raise EngineError(
+                f"The policy on {socket.gethostname()} is not the one under which the batch was submitted. "
+                "Every node needs the same /etc/mergen-sandbox/policy.toml."
+            )
+        # Slurm decides how many tasks share a node, so only the admin's maximum holds one back.
+        order = replace(order, options={**order.options, "concurrency": policy.value("limits.concurrency.max")})
+        with open_session(self._instructions.command, order.options, None, self._workshop) as session:
+            checked = order.check(session, session.settings)
+            if checked != self.entries[order.id].checked:
+                raise InputError(
+                    f"On {socket.gethostname()}, its files or settings are not those that it was submitted with. "
+                    "If they were changed, repeat the command; if not, they must be on a shared file system."
+                )
+            enrol(session, order, checked, self._folder, self._received.setdefault(order.id, {}))
+            order.run(session, place, partial(connect, before_request=self._pace.wait))
+
+    def _on_stop(self, *_: object) -> NoReturn:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        self._token = ""
+        raise KeyboardInterrupt

@@ -1,0 +1,145 @@
+"""One submission's folder: what its tasks are to do, and why any job got no result. Results are never here.
+
+Each file has one writer and is replaced whole, so nothing depends on locks or on appends across nodes.
+"""
+
+import json
+import pickle
+import secrets
+import shutil
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import BaseModel, ValidationError
+
+from mergen_sandbox.batch.folder import BatchFolder
+from mergen_sandbox.batch.slurm.packing import Entry
+from mergen_sandbox.errors import EndpointError, EngineError, InputError, MergenError, StorageError
+from mergen_sandbox.llm.allowance import BudgetError
+from mergen_sandbox.records.folder import WAVES, replacing, write_atomically
+
+_KINDS: list[type[MergenError]] = [BudgetError, EndpointError, EngineError, StorageError, InputError, MergenError]
+
+
+@dataclass(frozen=True)
+class Instructions:
+    """For the tasks, which must run the version that wrote them."""
+
+    command: str
+    policy_sha256: str
+    packs: list[list[Entry]]
+    window: float
+    patience: float
+    requests_per_minute: float | None  # for each task
+    token_budgets: list[int | None]  # for each pack, with what its jobs had used before
+    sealed: str
+
+
+class Contents(BaseModel):
+    """For a later command, which may be of another version."""
+
+    format_version: Literal[1] = 1
+    version: str
+    packs: list[dict[str, str]]  # a digest of each job, by ID
+
+
+class Failure(BaseModel):
+    kind: str
+    message: str
+    extent: Literal["this request", "for now", "until mended"] = "until mended"
+
+    @classmethod
+    def of(cls, error: MergenError) -> Self:
+        kind = next(kind for kind in _KINDS if isinstance(error, kind))
+        return cls(kind=kind.__name__, message=str(error), extent=getattr(error, "extent", "until mended"))
+
+    def as_error(self) -> MergenError:
+        kind = next((kind for kind in _KINDS if kind.__name__ == self.kind), MergenError)
+        return kind(self.message, self.extent) if issubclass(kind, EndpointError) else kind(self.message)
+
+
+class Report(BaseModel):
+    """From a task that ended by itself."""
+
+    failures: dict[str, Failure] = {}
+    paused_by: Failure | None = None
+
+
+class Wave:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.name = f"mergen-{path.name}"
+        self.logs = path / "logs"
+        # All that can quote a question or name a file. While it exists, the tasks may go on.
+        self._open = path / "open"
+
+    @classmethod
+    def create(cls, folder: BatchFolder, contents: Contents, instructions: Instructions) -> Self:
+        wave = cls(folder.path / WAVES / f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(3)}")
+        for path in (wave._open / "owners", wave._open / "reports", wave.logs):
+            path.mkdir(parents=True)
+        write_atomically(wave._open / "contents.json", contents.model_dump_json())
+        with replacing(wave._open / "instructions.pickle") as file:
+            pickle.dump(instructions, file)
+        return wave
+
+    @classmethod
+    def open_in(cls, folder: BatchFolder) -> list[Self]:
+        return [cls(path.parent) for path in sorted(folder.path.glob(f"{WAVES}/*/open"))]
+
+    @property
+    def batch(self) -> BatchFolder:
+        return BatchFolder(self.path.parent.parent)
+
+    def close(self) -> None:
+        """A task that is still running then starts no job and delivers no result."""
+        shutil.rmtree(self._open / "owners", ignore_errors=True)
+        shutil.rmtree(self._open, ignore_errors=True)
+        for path in self.logs.glob("*.pkl"):
+            path.unlink(missing_ok=True)
+
+    def contents(self) -> Contents | None:
+        with suppress(FileNotFoundError, ValidationError):
+            return Contents.model_validate_json((self._open / "contents.json").read_bytes())
+        return None
+
+    def instructions(self) -> Instructions:
+        instructions: Instructions = pickle.loads((self._open / "instructions.pickle").read_bytes())
+        return instructions
+
+    def take_over(self, pack: int) -> str:
+        """Slurm starts a task again when it has lost touch with its node, where the first may still be running."""
+        token = secrets.token_hex(8)
+        (self._open / "owners" / str(pack)).write_text(token)
+        return token
+
+    def owner(self, pack: int) -> str | None:
+        with suppress(FileNotFoundError):
+            return (self._open / "owners" / str(pack)).read_text()
+        return None
+
+    def save_report(self, pack: int, report: Report) -> None:
+        write_atomically(self._open / "reports" / f"{pack}.json", json.dumps(report.model_dump()))
+
+    def withdraw_report(self, pack: int) -> None:
+        (self._open / "reports" / f"{pack}.json").unlink(missing_ok=True)
+
+    def reports(self, known: dict[int, Report]) -> dict[int, Report]:
+        """Those in `known` are not read again."""
+        found = dict(known)
+        for path in self._open.glob("reports/*.json"):
+            if int(path.stem) not in found:
+                with suppress(FileNotFoundError):
+                    found[int(path.stem)] = Report.model_validate(json.loads(path.read_bytes()))
+        return found
+
+    @property
+    def is_followed(self) -> bool:
+        return (self._open / "followed").exists()
+
+    def set_followed(self, is_followed: bool) -> None:
+        with suppress(FileNotFoundError):
+            (self._open / "followed").touch() if is_followed else (self._open / "followed").unlink()
