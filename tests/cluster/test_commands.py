@@ -36,7 +36,7 @@ def test_the_run_stage_needs_no_model_and_gets_no_key(cluster, endpoint, asking)
 
 
 def test_an_evaluation_runs_its_trials_and_its_checks_there(cluster):
-    command = ["mergen-sandbox", "eval", "builtin", "--replies", "solutions", "--task", 1, "--task", 15, "--out", "out"]
+    command = ["mergen-sandbox", "eval", "builtin", "--replies", "solutions", "--task", 1, "--task", 10, "--out", "out"]
     command += ["--executor", "slurm", "--cpus", 1, "--memory", "2G", "--json"]
     detached = cluster.run(*command, "--detach")
     assert (detached.returncode, detached.json["page"]) == (0, None)

@@ -117,6 +117,11 @@ def test_a_script_may_use_most_of_its_memory_and_processes_and_forks_share_their
     assert (result.outcome, result.stdout) == ("ok", "12")
 
 
+def test_large_files_and_a_long_script_cross_whole(run_r):
+    result = run_r(f"# {'x' * 3_000_000}\nwriteBin(as.raw(rep(0:255, 2e5)), 'big')")
+    assert (run_r.folder / result.files[0]).read_bytes() == bytes(range(256)) * 200_000
+
+
 def test_a_script_cannot_raise_its_limits(run_r):
     result = run_r('cat(system("ulimit -c unlimited 2>/dev/null"), system("ulimit -n 5000 2>/dev/null"))')
     assert "0" not in result.stdout.split()

@@ -138,6 +138,7 @@ def container_config(spec: Spec) -> dict[str, Any]:
         "oci_runtime": spec.runtime or "",
         "systemd": "false",
         "init": False,
+        "stop_timeout": 0,
         "userns": {"nsmode": "keep-id"},
         "annotations": {"run.oci.keep_original_groups": "1"},
         "netns": {"nsmode": "none"},
