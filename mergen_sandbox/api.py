@@ -16,6 +16,7 @@ from mergen_sandbox.batch.command import BatchRequest, Stage, carry_out
 from mergen_sandbox.batch.summary import BatchResult
 from mergen_sandbox.errors import InputError
 from mergen_sandbox.llm.model import Message
+from mergen_sandbox.policy.schema import EngineName
 from mergen_sandbox.records.folder import RunFolder
 
 if TYPE_CHECKING:
@@ -27,6 +28,8 @@ Paths = AnyPath | Iterable[AnyPath]
 
 class CommonOptions(TypedDict, total=False):
     policy: AnyPath | None
+    engine: EngineName | None
+    sif: AnyPath | None
 
 
 class LimitOptions(CommonOptions, total=False):

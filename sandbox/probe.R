@@ -31,5 +31,6 @@ for (name in c("Uid", "CapBnd", "NoNewPrivs", "Seccomp")) {
 
 on_host <- 1024 * as.numeric(gsub("\\D", "", grep("^SwapTotal", readLines("/proc/meminfo"), value = TRUE)))
 version_1 <- vapply(paste0("/sys/fs/cgroup/memory/memory.", c("memsw.", ""), "limit_in_bytes"), first_number, 0)
+version_1[version_1 > 2^62] <- Inf # how it spells "no limit"
 allowed <- min(first_number("/sys/fs/cgroup/memory.swap.max"), version_1[1] - version_1[2], na.rm = TRUE)
 report("swap", format(min(on_host, allowed), scientific = FALSE))

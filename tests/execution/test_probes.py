@@ -55,6 +55,7 @@ WEAKENINGS = {
     "host environment": ("confinement", "environment", lambda config: config["Env"].extend(f"{k}={v}" for k, v in os.environ.items() if k.startswith("MERGEN"))),
     "proxy settings": ("confinement", "environment", lambda config: config["Env"].append("http_proxy=x")),
     "swap": ("confinement", "swap limit", with_swap_on_the_host),
+    "swap, with no memory limit": ("confinement", "swap limit", lambda config: (with_swap_on_the_host(config), host(Memory=0, MemorySwap=0)(config))),
     "CPU": ("cpus", "CPU limit", host(CpuQuota=0, CpuPeriod=0)),
     "memory": ("memory", "memory limit", host(Memory=0, MemorySwap=0)),
     "processes": ("processes", "process limit", host(PidsLimit=0)),
