@@ -11,7 +11,6 @@ from mergen_sandbox.analysis.result import Result
 from mergen_sandbox.analysis.session import Session
 from mergen_sandbox.errors import InputError
 from mergen_sandbox.execution.inputs import InputFile, Inputs, collect_inputs
-from mergen_sandbox.execution.packages import installed_packages
 from mergen_sandbox.llm.reply import Reply
 from mergen_sandbox.records.folder import RunFolder, check_unused
 from mergen_sandbox.records.schema import RunRecord, describe_file, hash_text
@@ -25,9 +24,7 @@ def repeat_run(session: Session, earlier: RunFolder, data: Sequence[Path], out: 
     job = Job(data=data, public=True)
     sources = gather_sources(job, session.progress) if data else _recorded_sources(before)
     admission = admit(session, sources, clear(session, job, sources, is_for_model=False, script=earlier.path))
-    for package in before.added_packages:
-        if package not in installed_packages(session.sandbox()):
-            session.add_package(package, may_build=False)
+    session.restore_packages(before.added_packages)
 
     with recording(session, admission, out) as recorder:
         session.progress.step("Running the script")

@@ -18,6 +18,7 @@ from mergen_sandbox.execution.engines.apptainer import Apptainer
 from mergen_sandbox.execution.engines.daemon import Daemon
 from mergen_sandbox.execution.images import ensure_image, image_tag
 from mergen_sandbox.execution.layers import with_package
+from mergen_sandbox.execution.packages import installed_packages
 from mergen_sandbox.execution.probes import require_isolation
 from mergen_sandbox.execution.sandbox import Sandbox
 from mergen_sandbox.policy.effective import Policy, load_policy
@@ -160,6 +161,12 @@ class Session:
             raise EngineError("The image was removed during the run. Run the command again.")
         sandbox.image_id = self.image_with(parent, package, may_build=may_build).id
         self.added_packages.append(package)
+
+    def restore_packages(self, packages: Sequence[str]) -> None:
+        """Those that an earlier run added. With real data at hand, nothing is built."""
+        for package in packages:
+            if package not in installed_packages(self.sandbox()):
+                self.add_package(package, may_build=False)
 
     def audit_files(self, event: str, files: Sequence[FileRecord], folder: Path = Path()) -> None:
         details = [{"path_sha256": path_hash(folder / f.path), "sha256": f.sha256, "size": f.size} for f in files]

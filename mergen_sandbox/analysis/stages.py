@@ -18,7 +18,6 @@ from mergen_sandbox.analysis.session import Session
 from mergen_sandbox.analysis.stand_in import StandIn, prepare_stand_in, r_in_sandbox
 from mergen_sandbox.errors import InputError
 from mergen_sandbox.execution.inputs import Inputs, collect_inputs
-from mergen_sandbox.execution.packages import installed_packages
 from mergen_sandbox.execution.result import Execution, Outcome, ScriptError
 from mergen_sandbox.llm.reply import Reply
 from mergen_sandbox.policy.classes import Clearance
@@ -77,9 +76,7 @@ def run_written(session: Session, job: Job, scripts: Callable[[str], Written | N
             "No script was written for this job as it is now. Finish `--stage write`; if the question, "
             "the data's layout or the options have changed, repeat from `--stage profile`."
         )
-    for package in written.packages:
-        if package not in installed_packages(session.sandbox()):
-            session.add_package(package, may_build=False)
+    session.restore_packages(written.packages)
     with recording(session, admission, out) as recorder:
         recorder.describe(job.text(), stand_in.withheld, stand_in.profile)
         if place := recorder.record.job:
