@@ -15,7 +15,8 @@ first_number <- function(files) {
 
 report("interfaces", sort(trimws(sub(":.*", "", readLines("/proc/net/dev")[-(1:2)]))))
 report("host", attempt(close(socketConnection("127.0.0.1", port, timeout = 5))))
-report("root", attempt(cat("x", file = "/var/tmp/probe")))
+outside <- c("/var/tmp/probe", "/dev/probe", paste0("/etc/", c("passwd", "group", "hosts", "hostname", "resolv.conf")))
+report("root", sort(vapply(outside, function(path) attempt(close(file(path, "a"))), ""))[1])
 report("data", attempt(cat("x", file = "probe.txt")))
 report("unix_socket", attempt(succeeds("perl -e 'socket(my $s, 1, 1, 0) or exit 1'")))
 report("namespace", attempt(succeeds("unshare --user true")))

@@ -75,12 +75,7 @@ sub numbered_entries {
 
 sub threads { return map { numbered_entries("$_/task") } numbered_entries("/proc") }
 
-sub kilobytes {
-    my ($file, $names) = @_;
-    my $sum;
-    $sum += 1024 * $_ for read_file($file) =~ /^(?:$names):\s*(\d+) kB/mg;
-    return $sum;
-}
+sub fields { return read_file($_[0]) =~ /^(\w+):\s*(\d+)/mg }
 
 # The bytes and the files in a tmpfs.
 sub usage {
@@ -90,29 +85,52 @@ sub usage {
     return ($block * ($blocks - $free_blocks), $files - $free_files);
 }
 
-# As a cgroup would count: pages that forks share count once, files count, and mapped libraries do not.
-# The exact figure is slow to get, so it is asked for only if the rough one is over the limit.
-sub is_over_memory {
-    my ($room, $rough, %sizes) = ($watched{memory}, 0);
-    for my $folder (qw(/work /tmp /dev /dev/shm)) {
-        my ($bytes, $files) = usage($folder);
-        $room -= $bytes + 1024 * $files;
-    }
+# Each process's own and shared kilobytes. The exact figures divide a page among the forks that share it.
+sub memory_by_process {
+    my ($is_exact, %status, %sizes) = @_;
     for my $process (numbered_entries("/proc")) {
         # Any thread tells, but the first may have ended.
         for my $thread (numbered_entries("$process/task")) {
-            my $size = kilobytes("$thread/status", "RssAnon|RssShmem|VmSwap|VmPTE") // next;
-            $rough += $sizes{$thread} = $size;
-            last;
+            my %seen = (fields("$thread/status"), folder => $thread);
+            $status{ $seen{Tgid} } = \%seen, last if defined $seen{RssAnon};
         }
     }
-    return 0 if $rough <= $room;
-    for my $thread (keys %sizes) {
-        $room -= kilobytes("$thread/smaps_rollup", "Pss_Anon|Pss_Shmem") // kilobytes("$thread/smaps_rollup", "Pss")
-            // kilobytes("$thread/status", "RssAnon|RssShmem") // 0;
-        $room -= kilobytes("$thread/status", "VmSwap|VmPTE") // 0;
+    while (my ($id, $seen) = each %status) {
+        # Until it starts its program, the child of system() lives in its parent's memory.
+        next if !grep { $seen->{$_} != ($status{ $seen->{PPid} } // {})->{$_} } qw(VmSize VmPTE RssAnon RssFile);
+        my %exact = $is_exact ? fields("$seen->{folder}/smaps_rollup") : ();
+        my $own   = $exact{Pss_Anon} // $exact{Pss} // $seen->{RssAnon};
+        $sizes{$id} = [$own + $seen->{VmSwap} + $seen->{VmPTE}, $exact{Pss_Shmem} // $seen->{RssShmem}];
     }
-    return $room < 0;
+    return %sizes;
+}
+
+# Mapped libraries do not count. Files do, but not again for being mapped.
+sub memory_in_all {
+    my ($own, $mapped, $stored) = (0, 0, 0);
+    $own += 1024 * $_->[0], $mapped += 1024 * $_->[1] for @_;
+    for my $folder (qw(/work /tmp /dev/shm)) {
+        my ($bytes, $files) = usage($folder);
+        $stored += $bytes;
+        $own    += 1024 * $files;
+    }
+    return $own + ($mapped > $stored ? $mapped : $stored);
+}
+
+my ($next_exact_look, $rough_limit) = (0, 0);
+
+# An exact look is slow, so it is taken only if the rough figure is too high, and then for a quarter of the time.
+sub is_over_memory {
+    my $rough = memory_in_all(values %{ { memory_by_process(0) } });
+    return 0 if $rough <= $watched{memory} || ($rough <= $rough_limit && clock() < $next_exact_look);
+    my ($started, %first) = (clock(), memory_by_process(1));
+    my $room = $watched{memory} - memory_in_all(values %first);
+    ($next_exact_look, $rough_limit) = (4 * clock() - 3 * $started, $rough + $room);
+    return 0 if $room >= 0;
+    # A look takes time, and a process that began or ended meanwhile has its pages counted twice.
+    my %second = memory_by_process(1);
+    my @lasting = map { $first{$_}[0] < $second{$_}[0] ? $first{$_} : $second{$_} } grep { $first{$_} } keys %second;
+    return memory_in_all(@lasting) > $watched{memory};
 }
 
 sub limit_reached {
@@ -135,6 +153,8 @@ if (!$r_process) {
     open(STDIN, "<&", $orders) or die "stdin: $!\n";
     # When memory runs out, the kernel should pick R and not us.
     eval { write_file("/proc/self/oom_score_adj", 1000) };
+    # So that many busy forks leave us the time to watch them.
+    setpriority(0, 0, 10) if $watched{memory};
     $ENV{R_PROFILE_USER} = PRIVATE . "/runner.R";
     exec(qw(Rscript --no-save --no-site-file --no-environ), PRIVATE . "/script.R") or die "Rscript: $!\n";
 }

@@ -10,7 +10,7 @@ from mergen_sandbox.analysis.foresight import leading_packages
 from mergen_sandbox.analysis.session import Session
 from mergen_sandbox.errors import PolicyError
 from mergen_sandbox.execution.channel import Preload
-from mergen_sandbox.execution.engine import BuildError
+from mergen_sandbox.execution.engine import BuildError, NoStoreError
 from mergen_sandbox.execution.inputs import Inputs
 from mergen_sandbox.execution.layers import UnknownPackageError
 from mergen_sandbox.execution.mounts import Mounts
@@ -141,6 +141,8 @@ class Bench:
             session.progress.note(clip(str(error), 400))
         except UnknownPackageError as error:
             session.progress.note(str(error))
+        except NoStoreError as error:
+            session.progress.note(f"The image lacks {package}. {error}")
         except BuildError:
             session.progress.note(f"{package} could not be installed. `image add {package}` shows why.")
         else:

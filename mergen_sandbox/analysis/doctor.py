@@ -8,7 +8,7 @@ from mergen_sandbox.analysis.models import connect
 from mergen_sandbox.analysis.progress import Progress
 from mergen_sandbox.analysis.session import Session, open_session
 from mergen_sandbox.errors import InputError, MergenError
-from mergen_sandbox.execution.probes import Check, measure_isolation
+from mergen_sandbox.execution.probes import Check, forget_passes, measure_isolation
 from mergen_sandbox.llm.model import is_ollama_cloud
 from mergen_sandbox.policy.matching import endpoint_is_listed, matches
 
@@ -41,7 +41,10 @@ def _checks(session: Session) -> Iterator[Check]:
     session.progress.step("Measuring the isolation")
     try:
         sandbox = session.unchecked_sandbox(session.image(may_build=False))
-        yield from measure_isolation(sandbox, waivers=session.policy.value("sandbox.waive"))
+        checks = measure_isolation(sandbox, waivers=session.policy.value("sandbox.waive"))
+        if not all(check.passed or check.waived for check in checks):
+            forget_passes()
+        yield from checks
     except MergenError as error:
         hint = " Check the policy's sandbox.runtime." * bool(session.policy.value("sandbox.runtime"))
         yield Check("isolation", False, "no container could run", f"{error}{hint}")

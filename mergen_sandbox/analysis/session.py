@@ -13,7 +13,7 @@ from mergen_sandbox.analysis.progress import Progress
 from mergen_sandbox.analysis.settings import ENGINE_VARIABLES, load_settings
 from mergen_sandbox.analysis.workshop import Workshop
 from mergen_sandbox.errors import EngineError, InputError, MergenError, PolicyError, StorageError
-from mergen_sandbox.execution.engine import BuildError, Engine, Image
+from mergen_sandbox.execution.engine import Engine, Image, NoStoreError
 from mergen_sandbox.execution.engines.apptainer import Apptainer
 from mergen_sandbox.execution.engines.daemon import Daemon
 from mergen_sandbox.execution.images import ensure_image, image_tag
@@ -76,7 +76,7 @@ class Session:
     def image_store(self) -> Daemon:
         if isinstance(engine := self.engine(), Daemon):
             return engine
-        raise BuildError(
+        raise NoStoreError(
             "Apptainer cannot build, change or store images. Do it with MERGEN_SANDBOX_ENGINE=docker or podman, "
             "where there is one, and then `image export` a new SIF file."
         )

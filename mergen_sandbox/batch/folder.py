@@ -90,9 +90,10 @@ class BatchFolder:
 
     def tokens_spent(self, job_ids: Iterable[str] | None = None) -> int:
         """By these jobs, or by all that the folder has held."""
-        names = ["*"] if job_ids is None else map(folder_name, job_ids)
-        patterns = (pattern for name in names for pattern in (f"runs/{name}/", f"earlier/{name}/*"))
-        runs = (RunFolder(path) for pattern in patterns for path in self.path.glob(pattern))
+        if job_ids is None:
+            runs = [RunFolder(path) for pattern in ("runs/*", "earlier/*/*") for path in self.path.glob(pattern)]
+        else:
+            runs = [run for job_id in job_ids for run in (self.run_folder(job_id), *self._earlier(job_id))]
         exchanges = (exchange for run in runs for exchange in stored_exchanges(run).values())
         return sum(cost(each.messages, each.completion) for each in exchanges if not each.is_reused)
 

@@ -18,6 +18,11 @@ class Pacing(BaseModel):
     token_budget: int | None = Field(None, ge=1)
     wait: float = Field(60, ge=0, description="Seconds for which an outage is sat out.")
 
+    @property
+    def shared_among_tasks(self) -> dict[str, float | None]:
+        """On Slurm, these are fixed once the jobs are submitted."""
+        return self.model_dump(include={"workers", "requests_per_minute", "token_budget"})
+
     @classmethod
     def take_from(cls, options: MutableMapping[str, Any]) -> Self:
         given = {name: value for name in cls.model_fields if (value := options.pop(name, None)) is not None}

@@ -24,6 +24,16 @@ class Standing:
     finished: set[str]
     errors: dict[str, MergenError] = field(default_factory=dict)  # the latest of each job that has no result
     paused_by: MergenError | None = None
+    given_up: set[str] = field(default_factory=set)
+
+    def note(self, order: Order, error: MergenError | None) -> None:
+        if error is None:
+            self.finished.add(order.id)
+            self.errors.pop(order.id, None)
+        else:
+            self.errors[order.id] = error
+            if not is_outage(error):
+                self.given_up.add(order.id)
 
 
 def work_through(
@@ -68,22 +78,17 @@ def _round(
 
     with closing(executor.run(while_possible())) as endings:
         for order, error in endings:
-            if error is None:
-                standing.finished.add(order.id)
-                standing.errors.pop(order.id, None)
+            standing.note(order, error)
+            if error and is_outage(error):
+                outages.append(error)
+                stopped.append(order)
             else:
-                standing.errors[order.id] = error
-                if _is_outage(error):
-                    outages.append(error)
-                    stopped.append(order)
-                    continue
-            given_up = sum(not _is_outage(each) for each in standing.errors.values())
-            progress.count(len(standing.finished) + given_up, standing.total)
+                progress.count(len(standing.finished) + len(standing.given_up), standing.total)
     # Last, in case it is these jobs that bring the trouble about.
     return held + stopped, outages
 
 
-def _is_outage(error: MergenError) -> bool:
+def is_outage(error: MergenError) -> bool:
     if isinstance(error, EndpointError):
         return error.extent != "this request"
     return isinstance(error, EngineError | StorageError)

@@ -7,8 +7,10 @@ from mergen_sandbox.batch.executors import Executor, LocalExecutor
 from mergen_sandbox.batch.folder import BatchFolder
 from mergen_sandbox.batch.pacing import Pacing
 from mergen_sandbox.batch.plan import Plan
-from mergen_sandbox.batch.rounds import Standing, work_through
-from mergen_sandbox.batch.slurm.executor import SlurmExecutor, still_at_work, wave_under_way
+from mergen_sandbox.batch.rounds import Standing, is_outage, work_through
+from mergen_sandbox.batch.slurm.earlier import EarlierWave
+from mergen_sandbox.batch.slurm.executor import SlurmExecutor
+from mergen_sandbox.batch.slurm.wave import Wave
 from mergen_sandbox.batch.summary import BatchResult, summarise, write_summary
 from mergen_sandbox.batch.worker import is_finished
 from mergen_sandbox.errors import EngineError, StorageError
@@ -16,10 +18,6 @@ from mergen_sandbox.logs import log
 
 
 def run_plan(session: Session, plan: Plan, folder: BatchFolder, pacing: Pacing) -> BatchResult:
-    # First, so that no result can arrive unseen between this and the count.
-    wave = wave_under_way(folder)
-    if wave and pacing.executor != "slurm":
-        raise still_at_work(wave, "this folder", "Follow it with --executor slurm")
     standing, was_stopped, changed = Standing(len(plan.orders), set()), set(), 0
     for order in plan.orders:
         record = folder.record(order.id)
@@ -53,17 +51,26 @@ def run_plan(session: Session, plan: Plan, folder: BatchFolder, pacing: Pacing) 
                 raise StorageError.caused_by(error) from None
         return result
 
+    earlier = EarlierWave(wave) if (wave := Wave.open_in(folder)) else None
     if not pending:
+        if earlier:
+            earlier.close_if_finished(standing.finished)
         return conclude()
     for line in plan.disclosure():
         session.progress.note(line)
     executor: Executor | None = None
     try:
         if pacing.executor == "slurm":
-            executor = SlurmExecutor(session, folder, pacing, plan.checked, wave)
+            executor = SlurmExecutor(session, folder, pacing, plan.checked, earlier)
             if pacing.detach:
-                return conclude(executor.leave(pending))
+                name, endings = executor.leave(pending)
+                for order, error in endings:
+                    standing.note(order, error)
+                standing.paused_by = next(filter(is_outage, standing.errors.values()), None)
+                return conclude(name)
         else:
+            if earlier:
+                earlier.require_ended()
             executor = LocalExecutor.start(session, folder, pacing)
         with closing(executor):
             session.progress.count(already, standing.total)

@@ -1,6 +1,7 @@
 """The commands that look after an installation: `doctor` and `prune`."""
 
 import json
+import shutil
 import sys
 from dataclasses import asdict
 from pathlib import Path
@@ -46,7 +47,7 @@ def prune_command(folders: tuple[str, ...], dry_run: bool, **options: Any) -> No
     from mergen_sandbox.cli.terminal import command_context, say
     from mergen_sandbox.errors import InputError
     from mergen_sandbox.execution.inputs import RUNS_FOLDER
-    from mergen_sandbox.records.retention import find_expired, find_runs, prune
+    from mergen_sandbox.records.retention import find_abandoned_submissions, find_expired, find_runs, prune
     from mergen_sandbox.records.schema import Prunable
     from mergen_sandbox.text import count_of
 
@@ -57,7 +58,8 @@ def prune_command(folders: tuple[str, ...], dry_run: bool, **options: Any) -> No
             say("The policy sets no retention, so nothing is deleted.")
             return
         pruned = unreadable = 0
-        runs = [run for top in folders or [RUNS_FOLDER] for run in find_runs(Path(top))]
+        tops = [Path(top) for top in folders or [RUNS_FOLDER]]
+        runs = [run for top in tops for run in find_runs(top)]
         for run in runs:
             try:
                 expired = find_expired(run, days)
@@ -71,5 +73,10 @@ def prune_command(folders: tuple[str, ...], dry_run: bool, **options: Any) -> No
             if expired and not dry_run:
                 session.audit.write("pruned", run=expired.record.id, parts=" ".join(expired.parts))
                 prune(expired)
+        for top in tops if days["results"] is not None else []:
+            for submission in list(find_abandoned_submissions(top, days["results"])):
+                say(f"{'Would delete' if dry_run else 'Deleting'} {submission}")
+                if not dry_run:
+                    shutil.rmtree(submission)
         say(f"{pruned} of your {count_of(len(runs), 'run')} had expired.")
     sys.exit(2 if unreadable else 0)

@@ -15,6 +15,10 @@ class BuildError(EngineError):
     """The engine works, but it could not build, pull or load an image."""
 
 
+class NoStoreError(EngineError):
+    """The engine only runs images."""
+
+
 @dataclass(frozen=True)
 class Image:
     id: str

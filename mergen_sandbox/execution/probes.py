@@ -9,6 +9,7 @@ import secrets
 import socket
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
@@ -79,7 +80,7 @@ def require_isolation(
     ours = [path.read_text(encoding="utf-8") for path in sorted(shipped("sandbox").glob("*.*"))]
     facts = [sandbox.engine.identity(), sandbox.image_id, sandbox.runtime, policy_hash, version("mergen-sandbox"), ours]
     passed = state_folder() / f"isolated-{hashlib.sha256(json.dumps(facts).encode()).hexdigest()}"
-    if passed.exists():
+    with suppress(FileNotFoundError):
         return passed.read_text().split()
     on_measuring()
     checks = measure_isolation(sandbox, waivers=waivers)
@@ -91,6 +92,11 @@ def require_isolation(
     draft.write_text(" ".join(unenforced))
     draft.replace(passed)
     return unenforced
+
+
+def forget_passes() -> None:
+    for passed in state_folder().glob("isolated-*"):
+        passed.unlink(missing_ok=True)
 
 
 def _run(sandbox: Sandbox, script: str, data: Path | None = None, **limits: Any) -> Execution:
@@ -132,7 +138,7 @@ def _confinement(sandbox: Sandbox) -> list[Check]:
             "host's files",
             not strangers,
             f"also mounted: {', '.join(strangers[:5])}" if strangers else "only the named data is mounted",
-            "Remove these mounts from the engine's configuration.",
+            "Take them out of the engine's settings. For Podman, create an empty ~/.config/containers/mounts.conf.",
         ),
         Check("supervisor", seen["supervisor"] == "refused", f"a look inside it was {seen['supervisor']}", _ENGINE),
         Check("user", seen["Uid"] != "0", f"uid {seen['Uid']}", _ENGINE),

@@ -30,7 +30,8 @@ class Sif:
     def image(self) -> Image:
         """Its ID is the file's hash. Its names are the one that it was exported under, and its path."""
         labels = _labels(self.path, self._version)
-        if NAME_LABEL not in labels:
+        # A label that looked like a path would pass for the file that a policy names.
+        if labels.get(NAME_LABEL, "/").startswith("/"):
             raise EngineError(f"{self.path} was not written by `mergen-sandbox image export`.")
         names = dict.fromkeys([labels[NAME_LABEL], str(self.given), str(self.path)])
         return Image(f"sha256:{self._sha256_of(self.path)}", list(names), labels)
@@ -52,9 +53,10 @@ def write_sif(archive: Iterable[bytes], name: str, image_id: str, target: Path) 
         with (folder / "image.tar").open("wb") as file:
             file.writelines(archive)
         (folder / "recipe").write_text(_RECIPE.format(labels=f"{NAME_LABEL} {name}\n{ORIGIN_LABEL} {image_id}"))
-        # R reads many small files as it starts, and each container unpacks them anew: LZ4 does that fastest.
-        command = [program, "--quiet", "build", "--mksquashfs-args", "-comp lz4", "image.sif", "recipe"]
+        command = [program, "--quiet", "build", "image.sif", "recipe"]
         environment = bare_environment() | {"APPTAINER_TMPDIR": scratch, "APPTAINER_DISABLE_CACHE": "1"}
+        # Each container unpacks what R reads, which LZ4 is made for. Apptainer before 1.4 ignores this.
+        environment["APPTAINER_MKSQUASHFS_ARGS"] = "-comp lz4"
         done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, errors="replace")
         if done.returncode:
             raise BuildError(f"Apptainer could not build the SIF file: {done.stderr.strip()[-1000:]}")

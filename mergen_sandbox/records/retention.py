@@ -52,6 +52,17 @@ def find_runs(top: Path) -> Iterator[RunFolder]:
             yield folder
 
 
+def find_abandoned_submissions(top: Path, days: int) -> Iterator[Path]:
+    """What a batch on Slurm leaves if no command follows it to its end. It holds the questions."""
+    oldest_kept = datetime.now(UTC) - max(timedelta(days=days), _LONGEST_RUN)
+    for path, _, files in os.walk(top):
+        batch = Path(path).resolve()
+        if BATCH_MARKER in files and batch.stat().st_uid == os.geteuid():
+            for contents in batch.glob(f"{WAVES}/*/open/contents.json"):
+                if contents.resolve() == contents and contents.stat().st_mtime < oldest_kept.timestamp():
+                    yield contents.parent
+
+
 def _is_run(folder: RunFolder) -> bool:
     try:
         return bool(folder.load_record())
@@ -84,7 +95,7 @@ def prune(expired: Expired) -> None:
             with suppress(OSError):
                 Path(each).rmdir()
     if record.job and "results" in expired.parts:
-        _forget_overviews(folder.path, record.started)
+        _forget_overviews(folder.path)
     record.pruned += expired.parts
     if "results" in record.pruned:
         _forget_results(record)
@@ -98,16 +109,12 @@ def prune(expired: Expired) -> None:
         shutil.rmtree(folder.path)
 
 
-def _forget_overviews(run: Path, started: datetime) -> None:
+def _forget_overviews(run: Path) -> None:
     """A batch's own pages quote its runs. Its command writes them again, from what is left."""
     for batch in run.resolve().parents[:4]:
         if (batch / BATCH_MARKER).is_file() and batch.stat().st_uid == os.geteuid():
             for name in ("summary.csv", "index.html", "evaluation.html"):
                 (batch / name).unlink(missing_ok=True)
-            # A submission that no command followed to its end still holds the questions.
-            for wave in batch.glob(f"{WAVES}/*"):
-                if wave.stat().st_mtime <= started.timestamp():
-                    shutil.rmtree(wave, ignore_errors=True)
 
 
 def _forget_results(record: RunRecord) -> None:

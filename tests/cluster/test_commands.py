@@ -1,11 +1,12 @@
 import json
 import re
 import shutil
+import time
 from pathlib import Path
 
 import pytest
 
-from tests.support.endpoint import failure, fenced
+from tests.support.endpoint import completion, failure, fenced
 from tests.support.study import write_rows
 
 ONE = [{"id": "one", "code": "cat(1)"}]
@@ -24,7 +25,7 @@ def asking(cluster, endpoint):
     return write
 
 
-def test_the_run_stage_needs_no_model_and_gets_no_key(cluster, endpoint, asking):
+def test_the_run_stage_needs_no_model(cluster, endpoint, asking):
     model = asking(2)
     assert cluster.run(*cluster.batch_command("--stage", "profile")).returncode == 0
     write = ["mergen-sandbox", "batch", "out/handouts", "--out", "writing", "--stage", "write", *model]
@@ -47,20 +48,24 @@ def test_an_evaluation_runs_its_trials_and_its_checks_there(cluster):
     assert list(Path("out/checks/slurm").iterdir())
 
 
-def test_tasks_together_stay_within_the_token_budget(cluster, endpoint, asking):
-    """A request must have room for about 3,000 tokens, and uses 18: each task's share is too small for one."""
-    options = [*asking(6), "--max-tokens", 2000]
-    refused = cluster.batch(*options, "--token-budget", 100)
-    assert (refused.returncode, endpoint.requests) == (3, [])
-    assert "--token-budget" in refused.json["paused_by"]
-    assert cluster.batch(*options, "--token-budget", 4000).json["counts"] == {"ok": 6}
+def test_tasks_together_stay_within_the_token_budget_and_the_rate(cluster, endpoint, asking):
+    options, times = [*asking(10), "--max-tokens", 20_000, "--requests-per-minute", 30], []
+    usage = {"prompt_tokens": 500, "completion_tokens": 19_500}
+    endpoint.otherwise = lambda _: (times.append(time.monotonic()), completion(fenced("cat(1)"), usage=usage))[1]
+    # Each of two tasks has room for two requests, and what they leave over has room for a fifth.
+    paused = cluster.batch(*options, "--token-budget", 110_000)
+    assert (paused.returncode, paused.json["counts"], len(times)) == (3, {"ok": 5, "not_run": 5}, 5)
+    assert "100,000 tokens are used" in paused.json["paused_by"]
+    assert times[3] - times[0] > 3.5, "each task may ask every 4 s"
 
 
-def test_a_model_that_the_nodes_cannot_use_pauses_the_batch(cluster, endpoint, asking):
-    options = asking(2)
+def test_a_detached_batch_that_cannot_use_the_model_says_so_at_the_next_command(cluster, endpoint, asking):
+    options = [*asking(2), "--detach"]
     endpoint.otherwise = failure(401, "expired")
+    assert cluster.batch(*options).returncode == 0
+    cluster.wait_until_empty()
     paused = cluster.batch(*options)
-    assert (paused.returncode, len(endpoint.requests)) == (3, 1)
+    assert (paused.returncode, len(endpoint.requests), paused.json["left_on_slurm"]) == (3, 1, None)
     assert "OPENAI_API_KEY" in paused.json["paused_by"]
 
 

@@ -87,6 +87,26 @@ def test_sees_no_home_working_folder_or_mount_that_the_environment_asks_for(run_
     assert result.stdout == "0"
 
 
+def test_is_not_told_who_the_user_is(run_r):
+    name = pwd.getpwuid(os.geteuid()).pw_name
+    if name == "root":
+        pytest.skip("Every image knows that name.")
+    assert (
+        name not in run_r('print(Sys.info()); writeLines(c(readLines("/etc/passwd"), readLines("/etc/group")))').stdout
+    )
+
+
+def test_can_write_only_to_its_scratch_folders_and_run_nothing_there(run_r):
+    writable = "find / /dev -xdev -maxdepth 2 -writable ! -type l ! -exec test -c {} \\; -print 2>/dev/null | grep -v -e ^/tmp/ -e ^/dev/shm/"
+    assert set(run_r(f"system({json.dumps(writable)})").stdout.split()) - {"/dev/mqueue"} == {
+        "/work",
+        "/tmp",
+        "/dev/shm",
+    }
+    result = run_r(shell("for d in /work /tmp /dev/shm; do cp /bin/true $d; $d/true; done"))
+    assert result.stdout.count("Permission denied") == 3
+
+
 def test_has_no_terminal_and_no_open_file_of_the_hosts(run_r, tmp_path):
     with (tmp_path / "open.txt").open("w") as file:
         os.set_inheritable(file.fileno(), True)

@@ -87,8 +87,8 @@ def failed(sandbox, probe):
 def test_a_weakened_container_fails_its_check(sandbox, weaken, name):
     probe, check, change = WEAKENINGS[name]
     weaken(change)
-    # Root can read the supervisor's program too.
-    assert failed(sandbox, probe) == ["supervisor"] * (name == "uid 0") + [check]
+    # Root owns /dev and the supervisor's program too.
+    assert failed(sandbox, probe) == ["root file system", "supervisor"] * (name == "uid 0") + [check]
 
 
 @pytest.mark.parametrize(("limit", "check"), [("timeout", "time limit"), ("output", "output limit")])

@@ -117,6 +117,29 @@ def test_a_script_may_use_most_of_its_memory_and_processes_and_forks_share_their
     assert (result.outcome, result.stdout) == ("ok", "12")
 
 
+@pytest.mark.parametrize(
+    "script",
+    [
+        'x <- rep(1, 4e7); for (i in 1:600) system("true")',
+        'x <- rep(1, 1.7e7); system("yes 1,$(seq -s_ 300) | head -n 220000 > /tmp/a.csv")\n'
+        'for (i in 1:8) d <- data.table::fread("/tmp/a.csv", select = 1)',
+    ],
+    ids=["a parent's memory in system()", "a mapped file"],
+)
+def test_memory_is_not_counted_twice(run_r, script):
+    assert run_r(script, memory="512M", cpus=1).outcome == "ok"
+
+
+def test_many_busy_forks_are_still_stopped(run_r):
+    hog = "function(i) { y <- runif(1e7); repeat {} }"
+    assert (
+        run_r(
+            f"x <- rep(1, 1e7); parallel::mclapply(1:32, {hog}, mc.cores = 32)", memory="512M", cpus=1, timeout=120
+        ).outcome
+        == "out_of_memory"
+    )
+
+
 def test_large_files_and_a_long_script_cross_whole(run_r):
     result = run_r(f"# {'x' * 3_000_000}\nwriteBin(as.raw(rep(0:255, 2e5)), 'big')")
     assert (run_r.folder / result.files[0]).read_bytes() == bytes(range(256)) * 200_000

@@ -11,9 +11,10 @@ from mergen_sandbox.errors import EngineError
 _SECONDS = 120
 _ENDED = set("BOOT_FAIL CANCELLED COMPLETED DEADLINE FAILED NODE_FAIL OUT_OF_MEMORY PREEMPTED REVOKED TIMEOUT".split())
 # With one of these reasons, a task would wait for ever.
-_HOPELESS = re.compile(
-    r"^Partition(Time|Node)Limit|^PartitionConfig|^BadConstraints|^Invalid|Max\w*Per(Job|Node)|^QOSMin"
-)
+_HOPELESS = re.compile(r"^PartitionTimeLimit|^PartitionConfig|^BadConstraints|^Invalid|Max\w*Per(Job|Node)|^QOSMin")
+# After a fault on its node, Slurm holds a task until someone releases it.
+_HELD_AFTER_A_FAULT = re.compile(r"requeued.held|JobHoldMaxRequeue")
+STATES_OF_OUR_OWN_FAILURE = {"PENDING", "CONFIGURING", "RUNNING", "COMPLETING", "COMPLETED", "FAILED"}
 # These would change what the commands print, or which jobs they act on.
 _DEFAULTS = ("SQUEUE_", "SCANCEL_", "SCONTROL_")
 
@@ -32,7 +33,7 @@ class Queue:
 
     @property
     def live(self) -> int:
-        return sum(count for state, count in self.states.items() if state not in (*_ENDED, "COMPLETING"))
+        return sum(count for state, count in self.states.items() if state not in (*_ENDED, "COMPLETING", "HELD"))
 
 
 def queue_of(name: str) -> Queue:
@@ -41,10 +42,15 @@ def queue_of(name: str) -> Queue:
 
 def read_queue(listing: str) -> Queue:
     tasks = [fields for line in listing.splitlines() if len(fields := line.split(maxsplit=2)) == 3]
+    tasks = [
+        ["HELD", *rest] if state == "PENDING" and _HELD_AFTER_A_FAULT.search(rest[1]) else [state, *rest]
+        for state, *rest in tasks
+    ]
+    states = Counter(state for state, *_ in tasks)
     waiting = [(partition, reason.strip()) for state, partition, reason in tasks if state == "PENDING"]
-    # With several partitions, the reason is that of only one.
+    # With several partitions, the reason is that of only one. And what is running may end first.
     hopeless = (reason for partition, reason in waiting if "," not in partition and _HOPELESS.search(reason))
-    return Queue(Counter(state for state, *_ in tasks), {reason for _, reason in waiting}, next(hopeless, None))
+    return Queue(states, {reason for _, reason in waiting}, None if states["RUNNING"] else next(hopeless, None))
 
 
 def cancel(name: str) -> None:

@@ -2,8 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence, Set
 
 from mergen_sandbox.analysis.session import Session
 from mergen_sandbox.batch.executors import Ending
@@ -11,62 +10,66 @@ from mergen_sandbox.batch.folder import BatchFolder, folder_name
 from mergen_sandbox.batch.orders import Checked, Order
 from mergen_sandbox.batch.pacing import Pacing
 from mergen_sandbox.batch.slurm import commands
+from mergen_sandbox.batch.slurm.earlier import EarlierWave
 from mergen_sandbox.batch.slurm.packing import Entry
 from mergen_sandbox.batch.slurm.submission import Submission
-from mergen_sandbox.batch.slurm.wave import Report, Wave
+from mergen_sandbox.batch.slurm.wave import Failure, Report, Wave
 from mergen_sandbox.batch.worker import is_finished
-from mergen_sandbox.errors import EndpointError, EngineError, InputError, MergenError
+from mergen_sandbox.errors import EndpointError, EngineError, MergenError
 from mergen_sandbox.llm.allowance import BudgetError
 from mergen_sandbox.text import count_of
 
 MOST_LOSSES = 5
+# If this many tasks meet an outage and no job ends, the others need not wait their turn to meet it too.
+ENOUGH_OUTAGES = 5
 _POLL_SECONDS = (0.5, 30)
 # A task that is ending does not yet show why, and one on a dead node may never finish ending.
 _SECONDS_TO_END = 90
-# If this many tasks meet an outage and no job ends, the others need not wait their turn to meet it too.
-_ENOUGH_OUTAGES = 5
-
-
-def wave_under_way(folder: BatchFolder) -> Wave | None:
-    """Closes those that are over."""
-    for wave in Wave.open_in(folder):
-        with suppress(commands.NoSlurmError):
-            if commands.queue_of(wave.name).live:
-                return wave
-        wave.close()
-    return None
-
-
-def still_at_work(wave: Wave, what: str, remedy: str) -> InputError:
-    return InputError(f"Slurm is still working on {what}. {remedy}, or stop it with `scancel --name {wave.name}`.")
 
 
 class SlurmExecutor:
     def __init__(
-        self, session: Session, folder: BatchFolder, pacing: Pacing, checked: Mapping[str, Checked], wave: Wave | None
+        self,
+        session: Session,
+        folder: BatchFolder,
+        pacing: Pacing,
+        checked: Mapping[str, Checked],
+        earlier: EarlierWave | None,
     ) -> None:
-        """`wave` is one that an earlier command left under way."""
         self._session, self._folder, self._pacing, self._checked = session, folder, pacing, checked
         self._submission = Submission(session, folder, pacing)
-        self._losses = Counter[str]()
-        self._most_tasks: int | None = None
-        self._wave = wave
-        if wave:
-            contents = wave.contents()
-            jobs = [job for jobs in contents.packs for job in jobs.items()] if contents else []
-            if not jobs or any(job in checked and checked[job].digest != digest for job, digest in jobs):
-                raise still_at_work(wave, "these jobs as they were before a change", "Wait for it")
-            session.progress.note(f"Slurm is still at work on {wave.name}, so nothing is submitted twice.")
+        self._losses, self._overruns = Counter[str](), Counter[str]()
+        self._earlier = earlier
+        self._wave: Wave | None = None
+        if earlier and earlier.queue.live:
+            earlier.require_same(checked, pacing)
+            session.progress.note(f"Slurm is still at work on {earlier.wave.name}, so nothing is submitted twice.")
+            self._wave = earlier.wave
 
     def close(self) -> None:
         if self._wave:
             self._wave.set_followed(False)
 
-    def leave(self, orders: Sequence[Order]) -> str:
-        """Submits without following. Returns the wave's name."""
-        self._wave = self._wave or self._submit(orders, is_followed=False)
-        self._wave.set_followed(False)
-        return self._wave.name
+    def run(self, orders: Iterable[Order]) -> Generator[Ending]:
+        waiting = {order.id: order for order in orders}
+        while waiting:
+            wave = self._wave = self._wave or self._submit(waiting.values(), is_followed=True)
+            yield from _struck_off(waiting, self._follow(wave, waiting))
+
+    def leave(self, orders: Sequence[Order]) -> tuple[str | None, list[Ending]]:
+        """Instead of following: the name of the tasks that are at work, or how the last ones failed."""
+        waiting, earlier = {order.id: order for order in orders}, self._earlier
+        if earlier and earlier.queue.live:
+            self._require_hope(earlier.wave, earlier.queue)
+            earlier.wave.set_followed(False)
+            return earlier.wave.name, []
+        endings: list[Ending] = []
+        if earlier and earlier.is_same(self._checked, self._pacing) and "CANCELLED" not in earlier.queue.states:
+            endings += _struck_off(waiting, self._conclude(earlier.wave, waiting, set(earlier.queue.states)))
+        # Otherwise a failure would be tried again at each repeat, and never be seen.
+        if not waiting or any(error for _, error in endings):
+            return None, endings
+        return self._submit(waiting.values(), is_followed=False).name, endings
 
     def offer_to_cancel(self) -> None:
         if not (wave := self._wave):
@@ -79,60 +82,39 @@ class SlurmExecutor:
         else:
             progress.note(f"Slurm goes on. Repeat the command to follow it, or run `scancel --name {wave.name}`.")
 
-    def run(self, orders: Iterable[Order]) -> Generator[Ending]:
-        waiting = {order.id: order for order in orders}
-        while waiting:
-            wave = self._wave = self._wave or self._submit(list(waiting.values()), is_followed=True)
-            wave.set_followed(True)
-            for order, error in self._follow(wave, waiting):
-                del waiting[order.id]
-                yield order, error
-
-    def _submit(self, orders: Sequence[Order], *, is_followed: bool) -> Wave:
-        entries = [Entry(order, self._checked[order.id], self._losses[order.id]) for order in orders]
-        return self._submission.submit(self._submission.arrange(entries, self._most_tasks), is_followed=is_followed)
+    def _submit(self, orders: Iterable[Order], *, is_followed: bool) -> Wave:
+        if self._earlier:
+            self._end(self._earlier.wave)
+        entries = [Entry(o, self._checked[o.id], self._losses[o.id], self._overruns[o.id]) for o in orders]
+        return self._submission.submit(entries, is_followed=is_followed)
 
     def _end(self, wave: Wave) -> None:
         wave.close()
-        self._wave = None
+        self._wave = self._earlier = None
         commands.cancel(wave.name)
+
+    def _require_hope(self, wave: Wave, queue: commands.Queue) -> None:
+        if queue.hopeless_reason:
+            self._end(wave)
+            raise EngineError(
+                f"Slurm would never start the batch: {queue.hopeless_reason}. Choose another partition, "
+                "or ask for less with --cpus, --memory, --timeout and --attempts."
+            )
 
     def _follow(self, wave: Wave, waiting: Mapping[str, Order]) -> Iterator[Ending]:
         """`waiting` shrinks with each ending."""
-        contents, before, reports, was_cancelled = wave.contents(), len(waiting), dict[int, Report](), False
-        outage = None
+        before, reports, states, outage = len(waiting), dict[int, Report](), set[str](), None
         for queue in self._watch(wave):
+            wave.set_followed(True)
             yield from self._delivered(waiting)
-            was_cancelled |= "CANCELLED" in queue.states
-            if queue.hopeless_reason:
-                self._end(wave)
-                raise EngineError(
-                    f"Slurm would never start the batch: {queue.hopeless_reason}. Choose another partition, "
-                    "or ask for less with --cpus, --memory, --timeout and --attempts."
-                )
+            self._require_hope(wave, queue)
+            states.update(queue.states)
             reports = wave.reports(reports)
-            outages = [each.paused_by for each in reports.values() if each.paused_by]
-            if len(outages) >= _ENOUGH_OUTAGES and len(waiting) == before and not self._pacing.token_budget:
+            outages = [each.paused_by for each in reports.values() if each.paused_by and not each.paused_by.is_budget]
+            if len(outages) >= ENOUGH_OUTAGES and len(waiting) == before:
                 outage = outages[0]
                 break
-
-        packs = [list(jobs) for jobs in contents.packs] if contents else []
-        has_started = any(wave.owner(number) for number in range(len(packs)))
-        reports = wave.reports({})
-        self._end(wave)
-        yield from self._delivered(waiting)
-        if outage:
-            reports = {number: reports.get(number, Report(paused_by=outage)) for number in range(len(packs))}
-        lost = [jobs for number, jobs in enumerate(packs) if _was_lost(jobs, reports.get(number), waiting)]
-        yield from self._failed(packs, reports, waiting)
-        if lost and was_cancelled:
-            raise EngineError("The batch's tasks were cancelled on Slurm.")
-        if lost and not has_started:
-            raise EngineError(
-                f"No task got as far as its first job. Their logs are in {wave.logs}; if there are none, that "
-                "folder is not on a file system that the nodes share. They must see this installation too."
-            )
-        yield from self._given_up(wave, lost, waiting)
+        yield from self._conclude(wave, waiting, states, outage)
 
     def _watch(self, wave: Wave) -> Iterator[commands.Queue]:
         """Asks less and less often, to spare Slurm. Ends once no task is left."""
@@ -162,33 +144,56 @@ class SlurmExecutor:
             if is_finished(order, self._checked[order.id], self._folder.record(order.id)):
                 yield order, None
 
-    def _failed(
-        self, packs: Sequence[Sequence[str]], reports: Mapping[int, Report], waiting: Mapping[str, Order]
+    def _conclude(
+        self, wave: Wave, waiting: Mapping[str, Order], states: Set[str], outage: Failure | None = None
     ) -> Iterator[Ending]:
-        """A job that its task had no time for has no failure, and goes into the next wave."""
-        # What one task lacked of the budget, another may have left over.
-        tasks = min(len(packs), self._most_tasks or len(packs))
-        spent = self._folder.tokens_spent() if self._pacing.token_budget else 0
-        for number, report in reports.items():
-            for job in filter(waiting.__contains__, packs[number]):
-                if not (failure := report.failures.get(job, report.paused_by)):
-                    continue
-                error = failure.as_error()
-                if isinstance(error, BudgetError) and tasks > 1:
-                    self._most_tasks = max(1, tasks // 4)
-                else:
-                    yield waiting[job], _explained(error, spent)
-
-    def _given_up(self, wave: Wave, lost: Sequence[Sequence[str]], waiting: Mapping[str, Order]) -> Iterator[Ending]:
+        """`states` are those in which its tasks were seen. A job that gets no ending goes into the next wave."""
+        contents, reports = wave.contents(), wave.reports({})
+        packs = [list(jobs) for jobs in contents.packs] if contents else []
+        has_started = any(wave.owner(number) for number in range(len(packs)))
+        self._end(wave)
+        yield from self._delivered(waiting)
+        if waiting and not contents:
+            raise EngineError(f"{wave.path} was deleted, which stopped the batch's tasks.")
+        if outage:
+            reports = {number: reports.get(number, Report(paused_by=outage)) for number in range(len(packs))}
+        lost = [jobs for number, jobs in enumerate(packs) if _was_lost(jobs, reports.get(number), waiting)]
+        yield from self._failed(packs, reports, waiting)
+        if lost and "CANCELLED" in states:
+            raise EngineError("The batch's tasks were cancelled on Slurm.")
+        if lost and not has_started and states <= commands.STATES_OF_OUR_OWN_FAILURE:
+            raise EngineError(
+                f"No task got as far as its first job. Their logs are in {wave.logs}; if there are none, that "
+                "folder is not on a file system that the nodes share. They must see this installation too."
+            )
         if lost:
             self._session.progress.note(f"Slurm lost {count_of(len(lost), 'task')}. What is left is submitted again.")
         for job in filter(None, [next(filter(waiting.__contains__, jobs), None) for jobs in lost]):
             self._losses[job] += 1
+            self._overruns[job] += "TIMEOUT" in states
             if self._losses[job] >= MOST_LOSSES:
-                message = (
-                    f"Slurm ended its task {MOST_LOSSES} times before it had a result. See the logs in {wave.logs}."
+                yield (
+                    waiting[job],
+                    MergenError(f"Slurm ended its task {MOST_LOSSES} times. See the logs in {wave.logs}."),
                 )
-                yield waiting[job], MergenError(message)
+
+    def _failed(
+        self, packs: Sequence[Sequence[str]], reports: Mapping[int, Report], waiting: Mapping[str, Order]
+    ) -> Iterator[Ending]:
+        # What one task lacked of the budget, another may have left over.
+        may_pool = len(packs) > 1 and any(job not in waiting for jobs in packs for job in jobs)
+        spent = self._folder.tokens_spent() if self._pacing.token_budget else 0
+        for number, report in reports.items():
+            for job in filter(waiting.__contains__, packs[number]):
+                failure = report.failures.get(job, report.paused_by)
+                if failure and not (failure.is_budget and may_pool):
+                    yield waiting[job], _explained(failure.as_error(), spent)
+
+
+def _struck_off(waiting: dict[str, Order], endings: Iterable[Ending]) -> Iterator[Ending]:
+    for order, error in endings:
+        del waiting[order.id]
+        yield order, error
 
 
 def _was_lost(jobs: Sequence[str], report: Report | None, waiting: Mapping[str, Order]) -> bool:

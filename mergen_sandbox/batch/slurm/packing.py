@@ -23,12 +23,18 @@ class Entry:
     order: Order
     checked: Checked
     losses: int = 0  # how often a task was lost while it was at this job
+    overruns: int = 0  # and how often for lack of time
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """The cores and megabytes of a task that can run it."""
+        return math.ceil(self.checked.limits.cpus), math.ceil((self.checked.limits.memory + OWN_MEMORY) / MIB)
 
     def longest(self, pause: float) -> float:
         """An estimate, since nothing bounds a model's time. A job that overran it gets more the next time."""
         replies = self.checked.attempts if self.order.asks_model else 0
         scripts = (replies + 1) * (self.checked.limits.timeout + _SECONDS_AROUND_A_SCRIPT)
-        return (_SECONDS_TO_PREPARE + scripts + replies * (_SECONDS_FOR_A_REPLY + pause)) * (1 + self.losses)
+        return (_SECONDS_TO_PREPARE + pause + scripts + replies * (_SECONDS_FOR_A_REPLY + pause)) * (1 + self.overruns)
 
 
 @dataclass(frozen=True)
@@ -52,8 +58,7 @@ def pack(
     by_size: dict[tuple[int, int], list[Entry]] = {}
     # Last, in case it is these jobs that bring their tasks down.
     for entry in sorted(entries, key=lambda entry: entry.losses):
-        limits = entry.checked.limits
-        by_size.setdefault((math.ceil(limits.cpus), math.ceil((limits.memory + OWN_MEMORY) / MIB)), []).append(entry)
+        by_size.setdefault(entry.size, []).append(entry)
     if len(by_size) > most_tasks:
         raise InputError(
             f"The jobs have {len(by_size):,} different pairs of cpus and memory, and each needs a task of its own. "

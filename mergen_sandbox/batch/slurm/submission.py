@@ -20,11 +20,13 @@ from mergen_sandbox.batch.slurm import commands
 from mergen_sandbox.batch.slurm.environment import PAD_VARIABLE, plain_variables, seal_model_variables
 from mergen_sandbox.batch.slurm.packing import ASSUMED_SECONDS, Array, Entry, pack
 from mergen_sandbox.batch.slurm.wave import Contents, Instructions, Wave
+from mergen_sandbox.batch.worker import is_finished
 from mergen_sandbox.errors import EngineError, InputError
 from mergen_sandbox.policy.limits import MIB
 from mergen_sandbox.text import count_of, format_size
 
 DEFAULT_WORKERS = 50
+_TOKENS_OF_A_LONG_PROMPT = 30_000
 _PLACEMENT = ("partition", "account", "qos", "constraint", "exclude")
 
 
@@ -34,9 +36,7 @@ class Submission:
         if not find_spec("submitit"):
             raise InputError("Slurm needs submitit. Install mergen-sandbox with its extra: '.[slurm]'.")
         if set(str(folder.path)) & set("%\\\"'\n#"):
-            raise InputError(
-                "Slurm cannot write its logs under a path with %, #, a backslash or a quote. Rename --out."
-            )
+            raise InputError("Slurm cannot write logs under a path with %, #, \\ or a quote. Rename --out.")
         self._session, self._folder, self._pacing = session, folder, pacing
         self._settings = session.settings.slurm
         self._largest_array = commands.largest_array()
@@ -45,45 +45,32 @@ class Submission:
         if engine == "apptainer":
             self._variables[ENGINE_VARIABLES["sif"]] = str(chosen_sif(session.settings, session.policy).given)
 
-    def arrange(self, entries: Sequence[Entry], most_tasks: int | None = None) -> list[Array]:
-        sizes = len({(entry.checked.limits.cpus, entry.checked.limits.memory) for entry in entries})
-        seconds = statistics.fmean(self._folder.some_durations() or [ASSUMED_SECONDS])
-        return pack(
-            entries,
-            jobs_per_window=60 * self._settings.pack_minutes / max(seconds, 1),
-            workers=self._pacing.workers or DEFAULT_WORKERS,
-            largest_array=self._largest_array,
-            most_tasks=min(self._settings.max_tasks, max(sizes, most_tasks or self._settings.max_tasks)),
+    def submit(self, entries: Sequence[Entry], *, is_followed: bool) -> Wave:
+        session, pacing, window = self._session, self._pacing, 60 * self._settings.pack_minutes
+        asks_model = any(entry.order.asks_model for entry in entries)
+        tokens = (
+            max(0, pacing.token_budget - self._folder.tokens_spent()) if pacing.token_budget and asks_model else None
         )
-
-    def submit(self, arrays: Sequence[Array], *, is_followed: bool) -> Wave:
-        packs = [entries for array in arrays for entries in array.packs]
-        jobs, window = [entry.order for entries in packs for entry in entries], 60 * self._settings.pack_minutes
-        for order in jobs:
-            self._folder.set_aside(order.id)
-        pad, sealed = seal_model_variables(os.environ if any(order.asks_model for order in jobs) else {})
-        rate = self._pacing.requests_per_minute
+        arrays = self._arrange(entries, tokens)
+        packs = [each for array in arrays for each in array.packs]
+        self._make_room(entries)
+        pad, sealed = seal_model_variables(os.environ if asks_model else {})
+        rate = pacing.requests_per_minute if asks_model else None
         rate = rate and rate / sum(array.at_once for array in arrays)
-        session = self._session
         wave = Wave.create(
             self._folder,
             Contents(
                 version=version("mergen-sandbox"),
-                packs=[{entry.order.id: entry.checked.digest for entry in entries} for entries in packs],
+                pace=pacing.shared_among_tasks,
+                packs=[{entry.order.id: entry.checked.digest for entry in each} for each in packs],
             ),
-            Instructions(
-                command=session.command,
-                policy_sha256=session.policy.sha256,
-                packs=packs,
-                window=window,
-                patience=self._pacing.wait,
-                requests_per_minute=rate,
-                token_budgets=self._budgets(packs),
-                sealed=sealed,
+            (
+                Instructions(session.command, session.policy.sha256, each, window, pacing.wait, rate, budget, sealed)
+                for each, budget in zip(packs, self._budgets(packs, tokens), strict=True)
             ),
         )
         wave.set_followed(is_followed)
-        session.audit.write("slurm_submitted", name=wave.name, jobs=len(jobs), tasks=len(packs))
+        session.audit.write("slurm_submitted", name=wave.name, jobs=len(entries), tasks=len(packs))
         minutes = [array.minutes(window, 60 / rate if rate else 0) for array in arrays]
         try:
             self._hand_over(wave, arrays, minutes, pad)
@@ -93,22 +80,43 @@ class Submission:
             commands.cancel(wave.name)
             raise
         session.progress.note(
-            f"Submitted {count_of(len(jobs), 'job')} to Slurm as {wave.name}: {count_of(len(packs), 'task')} of up to "
-            f"{count_of(max(array.cores for array in arrays), 'CPU')}, "
+            f"Submitted {count_of(len(entries), 'job')} to Slurm as {wave.name}: "
+            f"{count_of(len(packs), 'task')} of up to {count_of(max(array.cores for array in arrays), 'CPU')}, "
             f"{format_size(MIB * max(array.megabytes for array in arrays))} and {count_of(max(minutes), 'minute')}, "
             f"{sum(array.at_once for array in arrays):,} at a time."
         )
         return wave
 
-    def _budgets(self, packs: Sequence[Sequence[Entry]]) -> list[int | None]:
-        """Nodes share no counter, so each pack gets its part of what is left."""
-        if not self._pacing.token_budget:
+    def _arrange(self, entries: Sequence[Entry], tokens: int | None) -> list[Array]:
+        most_tasks = self._settings.max_tasks
+        if tokens is not None:
+            # Each task's share of the budget must have room for a request.
+            sizes = len({entry.size for entry in entries})
+            one_request = self._session.settings.max_tokens + _TOKENS_OF_A_LONG_PROMPT
+            most_tasks = min(most_tasks, max(sizes, tokens // one_request))
+        seconds = statistics.fmean(self._folder.some_durations() or [ASSUMED_SECONDS])
+        return pack(
+            entries,
+            jobs_per_window=60 * self._settings.pack_minutes / max(seconds, 1),
+            workers=self._pacing.workers or DEFAULT_WORKERS,
+            largest_array=self._largest_array,
+            most_tasks=most_tasks,
+        )
+
+    def _make_room(self, entries: Sequence[Entry]) -> None:
+        # Made here, since NFS would go on telling us for a while that a node has not made it.
+        (self._folder.path / "runs").mkdir(exist_ok=True)
+        for entry in entries:
+            if not is_finished(entry.order, entry.checked, self._folder.record(entry.order.id)):
+                self._folder.set_aside(entry.order.id)
+
+    def _budgets(self, packs: Sequence[Sequence[Entry]], tokens: int | None) -> list[int | None]:
+        """Nodes share no counter, so each pack with a question gets an equal part of what is left."""
+        if tokens is None:
             return [None] * len(packs)
-        left = max(0, self._pacing.token_budget - self._folder.tokens_spent())
-        asking = [[entry.order.id for entry in entries if entry.order.asks_model] for entries in packs]
-        each = left / max(1, sum(map(len, asking)))
+        asks = [any(entry.order.asks_model for entry in entries) for entries in packs]
         used = [self._folder.tokens_spent(entry.order.id for entry in entries) for entries in packs]
-        return [before + int(each * len(jobs)) for before, jobs in zip(used, asking, strict=True)]
+        return [before + has_one * (tokens // sum(asks)) for before, has_one in zip(used, asks, strict=True)]
 
     def _hand_over(self, wave: Wave, arrays: Sequence[Array], minutes: Sequence[int], pad: str) -> None:
         numbers = count()

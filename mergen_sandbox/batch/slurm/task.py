@@ -26,7 +26,7 @@ from mergen_sandbox.analysis.session import open_session
 from mergen_sandbox.analysis.workshop import Workshop
 from mergen_sandbox.batch.executors import Ending, ending_of
 from mergen_sandbox.batch.orders import Order
-from mergen_sandbox.batch.rounds import Standing, work_through
+from mergen_sandbox.batch.rounds import Standing, is_outage, work_through
 from mergen_sandbox.batch.slurm.commands import requeue_this_task
 from mergen_sandbox.batch.slurm.environment import PAD_VARIABLE, unseal
 from mergen_sandbox.batch.slurm.suspension import watching_for_suspension
@@ -69,13 +69,16 @@ def _run(wave: Wave, number: int) -> str:
     with closing(_Pack(wave, number)) as pack:
         standing = Standing(len(pack.entries), set())
         work_through([entry.order for entry in pack.entries.values()], pack, standing, pack.patience, Progress())
+        pack.wait_out_its_pace()
         pack.require_ownership()
+    # The time for starting jobs may have ended an outage's retries.
+    standing.paused_by = standing.paused_by or next(filter(is_outage, standing.errors.values()), None)
     left = standing.total - len(standing.finished) - len(standing.errors)
     failures = {job: Failure.of(error) for job, error in standing.errors.items()}
     summary = f"{len(standing.finished)} of {standing.total} jobs have a result"
     summary += "".join(f"; {kind}" for kind in sorted({failure.kind for failure in failures.values()}))
     # A command that follows the batch packs the rest anew, now that it knows how long they take.
-    if left and not standing.paused_by and not wave.is_followed:
+    if left and pack.has_delivered and not standing.paused_by and not wave.is_followed:
         with suppress(EngineError):
             requeue_this_task()
             return f"{summary}; requeued for the rest"
@@ -91,12 +94,12 @@ class _Pack:
         self._wave, self._number, self._folder = wave, number, wave.batch
         self._token = wave.take_over(number)
         wave.withdraw_report(number)
-        self._instructions = told = wave.instructions()
+        self._instructions = told = wave.instructions(number)
         os.environ.update(unseal(os.environ.pop(PAD_VARIABLE), told.sealed))
-        self.entries = {entry.order.id: entry for entry in told.packs[number]}
+        self.entries = {entry.order.id: entry for entry in told.entries}
         self.patience = told.patience
 
-        tokens = told.token_budgets[number]
+        tokens = told.token_budget
         spent = 0 if tokens is None else self._folder.tokens_spent(self.entries)
         self._workshop = Workshop(is_batch=True, budget=Budget(tokens, spent))
         self._pace = Pace(told.requests_per_minute, self._workshop.cancellation)
@@ -104,10 +107,16 @@ class _Pack:
         self._pace.delay(random.random())
         self._received: dict[str, dict[str, dict[int, Exchange]]] = {}
         self._closing_time: float | None = None
+        self.has_delivered = False
         signal.signal(signal.SIGTERM, self._on_stop)
 
     def close(self) -> None:
         self._workshop.close()
+
+    def wait_out_its_pace(self) -> None:
+        """The task that takes this one's place takes over its share of the requests."""
+        if any(entry.order.asks_model for entry in self.entries.values()):
+            self._pace.wait()
 
     def require_ownership(self) -> None:
         if self._wave.owner(self._number) != self._token:
@@ -130,8 +139,10 @@ class _Pack:
                 self._work_in(place.path, order)
                 # Slurm signals the script too, so only a task that is still wanted can trust how it ended.
                 self.require_ownership()
-                if not (was_suspended() and place.load_record().outcome == "timeout"):
+                record = place.load_record()
+                if not (was_suspended() and any(a.outcome == "timeout" for a in (*record.attempts, *record.real_runs))):
                     self._folder.deliver(order.id, place, is_answer)
+                    self.has_delivered = True
                     return
         raise MergenError(f"It ran out of time {_MOST_TRIES} times, but its task was suspended each time.")
 

@@ -7,6 +7,8 @@ import json
 import pickle
 import secrets
 import shutil
+import time
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -21,20 +23,21 @@ from mergen_sandbox.errors import EndpointError, EngineError, InputError, Mergen
 from mergen_sandbox.llm.allowance import BudgetError
 from mergen_sandbox.records.folder import WAVES, replacing, write_atomically
 
+_FOLLOWED_SECONDS = 300
 _KINDS: list[type[MergenError]] = [BudgetError, EndpointError, EngineError, StorageError, InputError, MergenError]
 
 
 @dataclass(frozen=True)
 class Instructions:
-    """For the tasks, which must run the version that wrote them."""
+    """For one task, which must run the version that wrote them."""
 
     command: str
     policy_sha256: str
-    packs: list[list[Entry]]
+    entries: list[Entry]
     window: float
     patience: float
-    requests_per_minute: float | None  # for each task
-    token_budgets: list[int | None]  # for each pack, with what its jobs had used before
+    requests_per_minute: float | None
+    token_budget: int | None  # with what its jobs had used before
     sealed: str
 
 
@@ -43,6 +46,7 @@ class Contents(BaseModel):
 
     format_version: Literal[1] = 1
     version: str
+    pace: dict[str, float | None]
     packs: list[dict[str, str]]  # a digest of each job, by ID
 
 
@@ -55,6 +59,10 @@ class Failure(BaseModel):
     def of(cls, error: MergenError) -> Self:
         kind = next(kind for kind in _KINDS if isinstance(error, kind))
         return cls(kind=kind.__name__, message=str(error), extent=getattr(error, "extent", "until mended"))
+
+    @property
+    def is_budget(self) -> bool:
+        return self.kind == BudgetError.__name__
 
     def as_error(self) -> MergenError:
         kind = next((kind for kind in _KINDS if kind.__name__ == self.kind), MergenError)
@@ -77,18 +85,20 @@ class Wave:
         self._open = path / "open"
 
     @classmethod
-    def create(cls, folder: BatchFolder, contents: Contents, instructions: Instructions) -> Self:
+    def create(cls, folder: BatchFolder, contents: Contents, instructions: Iterable[Instructions]) -> Self:
         wave = cls(folder.path / WAVES / f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(3)}")
         for path in (wave._open / "owners", wave._open / "reports", wave.logs):
             path.mkdir(parents=True)
+        for number, told in enumerate(instructions):
+            with replacing(wave._open / "instructions" / f"{number}.pickle") as file:
+                pickle.dump(told, file)
         write_atomically(wave._open / "contents.json", contents.model_dump_json())
-        with replacing(wave._open / "instructions.pickle") as file:
-            pickle.dump(instructions, file)
         return wave
 
     @classmethod
-    def open_in(cls, folder: BatchFolder) -> list[Self]:
-        return [cls(path.parent) for path in sorted(folder.path.glob(f"{WAVES}/*/open"))]
+    def open_in(cls, folder: BatchFolder) -> Self | None:
+        """A wave is closed before the next is made."""
+        return next((cls(path.parent) for path in folder.path.glob(f"{WAVES}/*/open")), None)
 
     @property
     def batch(self) -> BatchFolder:
@@ -106,8 +116,8 @@ class Wave:
             return Contents.model_validate_json((self._open / "contents.json").read_bytes())
         return None
 
-    def instructions(self) -> Instructions:
-        instructions: Instructions = pickle.loads((self._open / "instructions.pickle").read_bytes())
+    def instructions(self, pack: int) -> Instructions:
+        instructions: Instructions = pickle.loads((self._open / "instructions" / f"{pack}.pickle").read_bytes())
         return instructions
 
     def take_over(self, pack: int) -> str:
@@ -138,7 +148,10 @@ class Wave:
 
     @property
     def is_followed(self) -> bool:
-        return (self._open / "followed").exists()
+        """A command that was killed leaves the mark behind, but no longer renews it."""
+        with suppress(FileNotFoundError):
+            return time.time() - (self._open / "followed").stat().st_mtime < _FOLLOWED_SECONDS
+        return False
 
     def set_followed(self, is_followed: bool) -> None:
         with suppress(FileNotFoundError):

@@ -27,8 +27,8 @@ from mergen_sandbox.policy.schema import EngineName
 _SECONDS_TO_END = 5
 _ISOLATION = [
     *("--userns", "--containall", "--no-init", "--no-eval", "--no-umask", "--no-nv", "--no-rocm"),
-    *("--net", "--network", "none", "--dns", "127.0.0.1", "--hostname", HOST_NAME),
-    *("--no-mount", "home,cwd,tmp,bind-paths,hostfs,sys,devpts"),
+    *("--net", "--network", "none", "--hostname", HOST_NAME),
+    *("--no-mount", "home,cwd,tmp,bind-paths,hostfs,sys,dev,devpts"),
 ]
 
 
@@ -125,14 +125,22 @@ class Apptainer:
 def launch_plan(spec: Spec, sif: Path) -> dict[str, Any]:
     """For apptainer_stage, which makes all these names in `folder`."""
     folder = state_folder() / "stage"
-    scratch = {path: path.rpartition("/")[2] for path in spec.scratch}
-    binds = [f"{folder}/{name}:{path}" for path, name in scratch.items()]
-    binds += [f"{folder}/data:/data:ro", f"{folder}/hosts:/etc/hosts:ro"]
+    user = spec.mounts.user
+    # Apptainer's own would be writable, and would name the user and the site's name servers.
+    settings = {
+        "passwd": f"root:x:0:0::/root:/bin/sh\nsandbox:x:{user.uid}:{user.gid}::/tmp:/bin/sh\n",
+        "group": f"root:x:0:\nsandbox:x:{user.gid}:\n",
+        "hosts": f"127.0.0.1 localhost {HOST_NAME}\n",
+        "hostname": f"{HOST_NAME}\n",
+        "resolv.conf": "nameserver 127.0.0.1\n",
+    }
+    binds = [f"{folder}/{name}:/{name}" for name in ("work", "tmp", "data", "dev")]
+    binds += [f"{folder}/{name}:/etc/{name}:ro" for name in settings]
     options = [*_ISOLATION, "--security", f"seccomp:{folder}/seccomp.json", "--bind", ",".join(binds), "--pwd", "/work"]
     return {
         "folder": str(folder),
-        "files": {"seccomp.json": _seccomp(), "hosts": f"127.0.0.1 localhost {HOST_NAME}\n"},
-        "scratch": {scratch[path]: bounds for path, bounds in spec.scratch.items()},
+        "files": settings | {"seccomp.json": _seccomp()},
+        "scratch": {path.lstrip("/"): bounds for path, bounds in spec.scratch.items()},
         "data": {name: str(source) for name, source in spec.mounts.sources.items()},
         "command": [
             *(apptainer_program(), "--silent", "exec", *options, str(sif)),

@@ -13,6 +13,7 @@ from typing import Any
 import docker
 from docker.errors import APIError
 from filelock import FileLock
+from platformdirs import user_config_path
 
 from mergen_sandbox.errors import EngineError
 from mergen_sandbox.execution.allocation import usable_size
@@ -77,6 +78,7 @@ class Podman(Daemon):
             "limits": sorted(self.own_limits),
             "security": host["security"],
             "swap": host["swapTotal"],
+            "settings": _settings_files(),
             "storage": self._facts["store"]["graphDriverName"],
         }
 
@@ -137,6 +139,7 @@ def container_config(spec: Spec) -> dict[str, Any]:
         "stdin": True,
         "oci_runtime": spec.runtime or "",
         "systemd": "false",
+        "manage_password": False,
         "init": False,
         "stop_timeout": 0,
         "userns": {"nsmode": "keep-id"},
@@ -160,6 +163,13 @@ def container_config(spec: Spec) -> dict[str, Any]:
 
 def _mount(kind: str, source: str, destination: str, options: str) -> dict[str, Any]:
     return {"type": kind, "source": source, "destination": destination, "options": options.split(",")}
+
+
+def _settings_files() -> dict[str, int]:
+    """When each last changed. They can add mounts and variables to every container."""
+    folders = [Path("/usr/share/containers"), Path("/etc/containers"), user_config_path("containers")]
+    files = (path for folder in folders for path in sorted(folder.rglob("*.conf")))
+    return {str(path): path.stat().st_ctime_ns for path in files if os.access(path, os.F_OK)}
 
 
 def _as_docker_names_it(tag: str) -> str:

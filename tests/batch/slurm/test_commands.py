@@ -13,6 +13,10 @@ def test_tasks_are_live_until_they_begin_to_end():
     assert (queue.live, queue.reasons, queue.hopeless_reason) == (4, {"Nodes are DOWN, DRAINED"}, None)
 
 
+def test_a_task_that_slurm_holds_after_a_fault_is_not_waited_for():
+    assert read_queue("PENDING main launch failed requeued held\nPENDING main JobHeldUser").live == 1
+
+
 @pytest.mark.parametrize(
     ("line", "is_hopeless"),
     [
@@ -21,6 +25,7 @@ def test_tasks_are_live_until_they_begin_to_end():
         ("main AssocMaxMemPerNode", True),
         ("short,long PartitionTimeLimit", False),
         ("main QOSMaxJobsPerUserLimit", False),
+        ("main PartitionNodeLimit", False),
         ("main PartitionDown", False),
         ("main JobArrayTaskLimit", False),
     ],

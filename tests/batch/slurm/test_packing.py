@@ -11,9 +11,9 @@ from mergen_sandbox.policy.limits import MIB, Limits
 ROOMY = {"jobs_per_window": 20, "workers": 50, "largest_array": 1001, "most_tasks": 1000}
 
 
-def entries(count, losses=0, **limits):
+def entries(count, losses=0, overruns=0, **limits):
     checked = Checked("", [], Limits(**limits))
-    return [Entry(ScriptOrder(str(n), n, {}, Job(), None), checked, losses) for n in range(count)]
+    return [Entry(ScriptOrder(str(n), n, {}, Job(), None), checked, losses, overruns) for n in range(count)]
 
 
 def test_every_job_is_in_one_task_that_fits_it_within_the_sites_limits():
@@ -56,11 +56,12 @@ def test_short_jobs_share_a_task_and_long_ones_do_not(jobs, jobs_per_window, tas
     assert len(array.packs) == tasks
 
 
-def test_a_job_whose_task_was_lost_goes_last_and_gets_more_time():
+def test_a_job_whose_task_was_lost_goes_last_and_gets_more_time_only_if_it_lacked_that():
     (suspect,), others = entries(1, losses=1), entries(3)
     (array,) = pack([suspect, *others], **ROOMY)
     assert array.packs == [[*others, suspect]]
-    assert array.minutes(0, 0) > pack(others, **ROOMY)[0].minutes(0, 0)
+    assert pack(entries(1, 1, overruns=1), **ROOMY)[0].minutes(0, 0) > array.minutes(0, 0)
+    assert array.minutes(0, 0) == pack(others, **ROOMY)[0].minutes(0, 0)
 
 
 def test_a_question_has_time_for_every_attempt_and_the_real_run():

@@ -42,6 +42,7 @@ WEAKENINGS = {
     "home": ("confinement", "host's files", lambda plan: with_options("--bind", str(Path.home()))(plan)),
     "no seccomp": ("confinement", "seccomp", without("--security", "seccomp:")),
     "writable root": ("confinement", "root file system", with_options("--writable-tmpfs")),
+    "its own /etc/passwd": ("confinement", "root file system", replacing(":/etc/passwd:ro", ":/etc/passwd")),
     "host environment": ("confinement", "environment", lambda plan: plan["environment"].update(https_proxy="x")),
     "readable supervisor": ("confinement", "supervisor", replacing("/usr/local/libexec/supervisor-perl", "/usr/bin/perl")),
     "memory": ("memory", "memory limit", without("memory=")),
@@ -95,11 +96,6 @@ def test_nothing_starts_outside_a_process_namespace(run_r, weaken):
     weaken(without("--no-init"))
     with pytest.raises(EngineError, match="no process namespace"):
         run_r("1")
-
-
-def test_files_in_its_dev_count_as_memory(run_r):
-    script = 'system("head -c 60M /dev/zero > /dev/big"); x <- rep(1, 5e6); Sys.sleep(3)'
-    assert run_r(script, memory="128M").outcome == "out_of_memory"
 
 
 def test_the_policy_knows_the_image_by_its_name_hash_or_path(engine, site_policy):
