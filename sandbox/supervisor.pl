@@ -119,13 +119,13 @@ sub memory_in_all {
 
 my ($next_exact_look, $rough_limit) = (0, 0);
 
-# An exact look is slow, so it is taken only if the rough figure is too high, and then for a quarter of the time.
+# An exact look is slow, so it is taken only if the rough figure is too high, and then for a tenth of the time.
 sub is_over_memory {
     my $rough = memory_in_all(values %{ { memory_by_process(0) } });
     return 0 if $rough <= $watched{memory} || ($rough <= $rough_limit && clock() < $next_exact_look);
     my ($started, %first) = (clock(), memory_by_process(1));
     my $room = $watched{memory} - memory_in_all(values %first);
-    ($next_exact_look, $rough_limit) = (4 * clock() - 3 * $started, $rough + $room);
+    ($next_exact_look, $rough_limit) = (10 * clock() - 9 * $started, $rough + $room);
     return 0 if $room >= 0;
     # A look takes time, and a process that began or ended meanwhile has its pages counted twice.
     my %second = memory_by_process(1);

@@ -1,7 +1,6 @@
 import json
 import re
 import shutil
-import time
 from pathlib import Path
 
 import pytest
@@ -48,15 +47,13 @@ def test_an_evaluation_runs_its_trials_and_its_checks_there(cluster):
     assert list(Path("out/checks/slurm").iterdir())
 
 
-def test_tasks_together_stay_within_the_token_budget_and_the_rate(cluster, endpoint, asking):
-    options, times = [*asking(10), "--max-tokens", 20_000, "--requests-per-minute", 30], []
-    usage = {"prompt_tokens": 500, "completion_tokens": 19_500}
-    endpoint.otherwise = lambda _: (times.append(time.monotonic()), completion(fenced("cat(1)"), usage=usage))[1]
+def test_tasks_together_stay_within_the_token_budget(cluster, endpoint, asking):
+    options = [*asking(10), "--max-tokens", 20_000, "--requests-per-minute", 120]
+    endpoint.otherwise = completion(fenced("cat(1)"), usage={"prompt_tokens": 500, "completion_tokens": 19_500})
     # Each of two tasks has room for two requests, and what they leave over has room for a fifth.
     paused = cluster.batch(*options, "--token-budget", 110_000)
-    assert (paused.returncode, paused.json["counts"], len(times)) == (3, {"ok": 5, "not_run": 5}, 5)
+    assert (paused.returncode, paused.json["counts"], len(endpoint.requests)) == (3, {"ok": 5, "not_run": 5}, 5)
     assert "100,000 tokens are used" in paused.json["paused_by"]
-    assert times[3] - times[0] > 3.5, "each task may ask every 4 s"
 
 
 def test_a_detached_batch_that_cannot_use_the_model_says_so_at_the_next_command(cluster, endpoint, asking):

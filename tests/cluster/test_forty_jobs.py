@@ -107,7 +107,6 @@ def test_the_verdicts_are_those_of_a_local_batch_and_slurm_holds_no_secret(clust
 
 @pytest.mark.parametrize("with_its_tasks", [False, True])
 def test_all_forty_end_when_a_nodes_daemon_is_killed(cluster, options, local_verdicts, with_its_tasks):
-    """Tasks that live on are out of Slurm's sight, and run beside those that it starts in their place."""
     losses = cluster.slurms_log().count("due to failure of node node2")
     try:
         with cluster.batch_under_way(*options) as batch:
@@ -120,5 +119,6 @@ def test_all_forty_end_when_a_nodes_daemon_is_killed(cluster, options, local_ver
         cluster.start_daemon("node2")
     assert verdicts("out") == local_verdicts
     assert len(cluster.outcomes()) == 40
-    assert cluster.slurms_log().count("due to failure of node node2") > losses
+    # Tasks that live on can end before Slurm misses the daemon.
+    assert cluster.slurms_log().count("due to failure of node node2") >= losses + with_its_tasks
     assert sum(event["event"] == "ended" for event in cluster.audit_events()) >= 40

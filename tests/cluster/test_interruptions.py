@@ -82,6 +82,25 @@ def test_a_preempted_job_is_submitted_again_and_its_script_is_not_blamed(cluster
     assert Path("out/runs/slow/output.txt").read_text().endswith("whole")
 
 
+def test_a_task_that_slurm_has_lost_sight_of_yields_to_the_one_in_its_place(cluster):
+    is_waiting = waiting_for(cluster, 506)
+    with cluster.batch_under_way() as batch:
+        wait_for(is_waiting, 120)
+        (node,) = cluster.tasks(fields="%N")
+        cluster.kill_daemon(node, with_its_tasks=False)
+        try:
+            wait_for(lambda: cluster.slurm("pgrep", "-cfx", "sleep 506") == "2\n", 120)
+            wake(cluster, 506)
+            assert batch.wait(120) == 0
+            wait_for(lambda: "superseded" in "".join(p.read_text() for p in Path("out").glob("slurm/*/logs/*.out")))
+        finally:
+            cluster.start_daemon(node)
+    ended = [event for event in cluster.audit_events() if event["event"] == "ended"]
+    delivered = json.loads(Path("out/runs/slow/run.json").read_text())["id"]
+    assert (len(ended), cluster.results()) == (4, ["quick-0", "quick-1", "slow"])
+    assert [event["host"] != node for event in ended if event["run"] == delivered] == [True]
+
+
 def test_tasks_that_are_cancelled_by_hand_stay_cancelled(cluster):
     is_waiting = waiting_for(cluster, 504)
     with cluster.batch_under_way() as batch:
