@@ -1,5 +1,8 @@
+import io
 import os
+import secrets
 import subprocess
+import tarfile
 from contextlib import closing
 
 import pytest
@@ -58,3 +61,16 @@ def test_the_image_offers_what_models_reach_for(sandbox):
     offered = offered_packages(sandbox)
     assert {"DESeq2", "ggplot2", "readxl", "dplyr", "limma", "Seurat", "survival"} <= set(offered)
     assert "rlang" not in offered
+
+
+@pytest.mark.conformance
+def test_an_imported_base_has_the_name_that_the_build_will_ask_for(engine):
+    if engine.name == "apptainer":
+        pytest.skip("It has no store of images.")
+    name, archive = f"mergen-sandbox-test:{secrets.token_hex(4)}", io.BytesIO()
+    with tarfile.open(fileobj=archive, mode="w") as root:
+        root.addfile(tarfile.TarInfo(name))
+    engine.import_image(io.BytesIO(archive.getvalue()), name)
+    found = engine.image(name)
+    engine._api.remove_image(name)
+    assert found.tags == [name]

@@ -125,9 +125,9 @@ class Daemon(ABC):
             _follow(self._api.pull(reference, stream=True, decode=True), progress)
 
     def import_image(self, root_archive: IO[bytes], reference: str) -> None:
-        repository, tag = reference.split(":")
+        # The tag goes with the name, since Podman ignores one that is given apart.
         with self._translated("import the base image"):
-            self._api.import_image_from_data(root_archive, repository=repository, tag=tag)
+            self._api.import_image_from_data(root_archive, repository=reference)
 
     def build(
         self,

@@ -98,6 +98,9 @@ class Podman(Daemon):
         # Podman 4.3 now and then fails to read /etc/subuid if it creates two containers at once.
         with FileLock(state_folder() / "podman-create"):
             self._native("POST", "containers/create", json={"name": name} | container_config(spec))
+        # It takes its own runtime, without a word, if it does not know the one that is asked for.
+        if spec.runtime and (used := self._native("GET", f"containers/{name}/json")["OCIRuntime"]) != spec.runtime:
+            raise EngineError(f"Podman would use {used}, and not {spec.runtime}. Set runtime in its containers.conf.")
 
     def _image(self, found: dict[str, Any], labels: dict[str, str] | None) -> Image:
         image = super()._image(found, labels)

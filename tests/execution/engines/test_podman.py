@@ -50,6 +50,14 @@ class TestOnPodman:
     def test_images_have_the_names_that_a_policy_uses(self, engine):
         assert engine.image(image_tag()).tags == [image_tag()]
 
+    def test_a_required_runtime_is_used_or_nothing_runs(self, engine, site_policy):
+        Path("a.R").write_text("1")
+        site_policy('sandbox.runtime = "crun"')
+        assert mergen_sandbox.execute("a.R").ok
+        site_policy('sandbox.runtime = "absent"')
+        with pytest.raises(EngineError, match="would use crun, and not absent"):
+            mergen_sandbox.execute("a.R")
+
     def test_it_cannot_pass_for_docker(self, engine, monkeypatch):
         Path("a.R").write_text("1")
         monkeypatch.setenv("MERGEN_SANDBOX_ENGINE", "docker")
