@@ -10,6 +10,7 @@ from mergen_sandbox.execution.engines.docker import Docker
 from mergen_sandbox.execution.engines.podman import Podman
 from mergen_sandbox.execution.sif import Sif
 from mergen_sandbox.policy.effective import Policy
+from mergen_sandbox.policy.limits import Limits
 from mergen_sandbox.policy.schema import EngineName
 from mergen_sandbox.records.digests import describe_input
 
@@ -34,6 +35,12 @@ def chosen_sif(settings: Settings, policy: Policy) -> Sif:
             "On a machine with Docker or Podman, `mergen-sandbox image export` writes one."
         )
     return Sif(path, lambda file: describe_input(file).sha256)
+
+
+def require_a_whole_core(limits: Limits, policy: Policy) -> None:
+    """For an engine that has no cgroups."""
+    if limits.cpus < 1 and "cpus" not in policy.value("sandbox.waive"):
+        raise InputError("This engine can limit a script only to whole cores. Pass --cpus 1.")
 
 
 def open_engine(settings: Settings, policy: Policy) -> Engine:

@@ -7,12 +7,12 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from mergen_sandbox.analysis.engines import open_engine
+from mergen_sandbox.analysis.engines import open_engine, require_a_whole_core
 from mergen_sandbox.analysis.exchange import Exchange
 from mergen_sandbox.analysis.progress import Progress
 from mergen_sandbox.analysis.settings import ENGINE_VARIABLES, load_settings
 from mergen_sandbox.analysis.workshop import Workshop
-from mergen_sandbox.errors import EngineError, InputError, MergenError, PolicyError, StorageError
+from mergen_sandbox.errors import EngineError, MergenError, PolicyError, StorageError
 from mergen_sandbox.execution.engine import Engine, Image, NoStoreError
 from mergen_sandbox.execution.engines.apptainer import Apptainer
 from mergen_sandbox.execution.engines.daemon import Daemon
@@ -125,20 +125,23 @@ class Session:
     def sandbox(self) -> Sandbox:
         if self._sandbox is None:
             sandbox = self.unchecked_sandbox(self.image())
-            waivers = self.policy.value("sandbox.waive")
-            unenforced = require_isolation(
-                sandbox, self.policy.sha256, waivers, lambda: self.progress.step("Measuring the isolation, once")
-            )
-            if self.settings.limits.cpus < 1 and "cpus" not in sandbox.engine.own_limits:
-                if "cpus" not in waivers:
-                    raise InputError(f"Here, {sandbox.engine.name} can limit only whole cores. Pass --cpus 1.")
-                unenforced = list(dict.fromkeys([*unenforced, "cpus"]))
-            if unenforced:
-                self.audit.write("waived", limits=" ".join(unenforced))
-                self.progress.note(f"Not enforced here, as the policy allows: {', '.join(unenforced)}.")
-            self.unenforced_limits = unenforced
+            self.unenforced_limits = self._require_limits(sandbox)
             self._sandbox = sandbox
         return self._sandbox
+
+    def _require_limits(self, sandbox: Sandbox) -> list[str]:
+        """Returns those that do not hold, all of which the policy waives."""
+        waivers, limits = self.policy.value("sandbox.waive"), self.settings.limits
+        unenforced = require_isolation(
+            sandbox, self.policy.sha256, waivers, lambda: self.progress.step("Measuring the isolation, once")
+        )
+        if limits.cpus < 1 and "cpus" not in (*sandbox.engine.own_limits, *unenforced):
+            require_a_whole_core(limits, self.policy)
+            unenforced.append("cpus")
+        if unenforced:
+            self.audit.write("waived", limits=" ".join(unenforced))
+            self.progress.note(f"Not enforced here, as the policy allows: {', '.join(unenforced)}.")
+        return unenforced
 
     def image_with(self, parent: Image, package: str, *, may_build: bool = True) -> Image:
         self.policy.check_package(package)

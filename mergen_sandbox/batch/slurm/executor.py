@@ -187,7 +187,7 @@ class SlurmExecutor:
             for job in filter(waiting.__contains__, packs[number]):
                 failure = report.failures.get(job, report.paused_by)
                 if failure and not (failure.is_budget and may_pool):
-                    yield waiting[job], _explained(failure.as_error(), spent)
+                    yield waiting[job], _explained(failure.as_error(), spent, self._submission.engine)
 
 
 def _struck_off(waiting: dict[str, Order], endings: Iterable[Ending]) -> Iterator[Ending]:
@@ -203,7 +203,7 @@ def _was_lost(jobs: Sequence[str], report: Report | None, waiting: Mapping[str, 
     return jobs[0] in waiting and not report.failures.get(jobs[0], report.paused_by)
 
 
-def _explained(error: MergenError, tokens_spent: int) -> MergenError:
+def _explained(error: MergenError, tokens_spent: int, engine: str) -> MergenError:
     if isinstance(error, BudgetError):
         return BudgetError(
             f"The token budget has no room for the next request: {tokens_spent:,} tokens are used. "
@@ -212,4 +212,6 @@ def _explained(error: MergenError, tokens_spent: int) -> MergenError:
     if isinstance(error, EndpointError) and error.extent == "for now":
         advice = "If compute nodes cannot reach the model, split the batch with --stage."
         return EndpointError(f"{error} {advice}", error.extent)
+    if isinstance(error, EngineError) and engine == "docker":
+        return EngineError(f'{error} Few clusters have Docker: for Apptainer, set engine = "apptainer" in your config.')
     return error

@@ -11,7 +11,7 @@ from importlib.util import find_spec
 from itertools import count
 from typing import Any
 
-from mergen_sandbox.analysis.engines import chosen_engine, chosen_sif
+from mergen_sandbox.analysis.engines import chosen_engine, chosen_sif, require_a_whole_core
 from mergen_sandbox.analysis.session import Session
 from mergen_sandbox.analysis.settings import ENGINE_VARIABLES, config_path
 from mergen_sandbox.batch.folder import BatchFolder
@@ -40,13 +40,15 @@ class Submission:
         self._session, self._folder, self._pacing = session, folder, pacing
         self._settings = session.settings.slurm
         self._largest_array = commands.largest_array()
-        engine = chosen_engine(session.settings, session.policy)
+        self.engine = engine = chosen_engine(session.settings, session.policy)
         self._variables = plain_variables(os.environ) | {ENGINE_VARIABLES["engine"]: engine}
         if engine == "apptainer":
             self._variables[ENGINE_VARIABLES["sif"]] = str(chosen_sif(session.settings, session.policy).given)
 
     def submit(self, entries: Sequence[Entry], *, is_followed: bool) -> Wave:
         session, pacing, window = self._session, self._pacing, 60 * self._settings.pack_minutes
+        for entry in entries if self.engine == "apptainer" else ():
+            require_a_whole_core(entry.checked.limits, session.policy)
         asks_model = any(entry.order.asks_model for entry in entries)
         tokens = (
             max(0, pacing.token_budget - self._folder.tokens_spent()) if pacing.token_budget and asks_model else None
