@@ -15,7 +15,7 @@ from mergen_sandbox.batch.pacing import Pacing
 from mergen_sandbox.batch.plan import make_plan
 from mergen_sandbox.batch.running import run_plan
 from mergen_sandbox.batch.summary import BatchResult
-from mergen_sandbox.errors import InputError
+from mergen_sandbox.errors import EngineError, InputError
 from mergen_sandbox.evaluation.builtin.generate import write_suite
 from mergen_sandbox.evaluation.checks import expected_rows
 from mergen_sandbox.evaluation.design import Design, crossed
@@ -87,7 +87,8 @@ def evaluate_suite(request: EvaluationRequest, options: dict[str, Any], progress
         design = _design(session, request, tasks, request.data_dir or suite.parent, replies)
         plan = make_plan(session, design.jobs(str(suite), options, folder.path / "replies"))
         batch = run_plan(session, plan, folder, pacing)
-        if batch.left_on_slurm:
+        # Whoever has just cancelled its tasks wants no new ones.
+        if batch.left_on_slurm or (pacing.executor == "slurm" and isinstance(batch.paused_by, EngineError)):
             return Evaluation([], batches=[batch])
         checks = run_script_checks(session, design, batch, options, pacing)
         if checks.left_on_slurm:

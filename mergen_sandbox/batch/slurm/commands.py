@@ -10,6 +10,7 @@ from mergen_sandbox.errors import EngineError
 
 _SECONDS = 120
 _ENDED = set("BOOT_FAIL CANCELLED COMPLETED DEADLINE FAILED NODE_FAIL OUT_OF_MEMORY PREEMPTED REVOKED TIMEOUT".split())
+_WAITING = ("PENDING", "REQUEUE_HOLD")
 # With one of these reasons, a task would wait for ever.
 _HOPELESS = re.compile(r"^PartitionTimeLimit|^PartitionConfig|^BadConstraints|^Invalid|Max\w*Per(Job|Node)|^QOSMin")
 # After a fault on its node, Slurm holds a task until someone releases it.
@@ -43,11 +44,11 @@ def queue_of(name: str) -> Queue:
 def read_queue(listing: str) -> Queue:
     tasks = [fields for line in listing.splitlines() if len(fields := line.split(maxsplit=2)) == 3]
     tasks = [
-        ["HELD", *rest] if state == "PENDING" and _HELD_AFTER_A_FAULT.search(rest[1]) else [state, *rest]
+        ["HELD", *rest] if state in _WAITING and _HELD_AFTER_A_FAULT.search(rest[1]) else [state, *rest]
         for state, *rest in tasks
     ]
     states = Counter(state for state, *_ in tasks)
-    waiting = [(partition, reason.strip()) for state, partition, reason in tasks if state == "PENDING"]
+    waiting = [(partition, reason.strip()) for state, partition, reason in tasks if state in _WAITING]
     # With several partitions, the reason is that of only one. And what is running may end first.
     hopeless = (reason for partition, reason in waiting if "," not in partition and _HOPELESS.search(reason))
     return Queue(states, {reason for _, reason in waiting}, None if states["RUNNING"] else next(hopeless, None))

@@ -41,6 +41,7 @@ class EarlierWave:
         if self.queue.live:
             raise self._still_at_work("this folder", "Follow it with --executor slurm")
         self.wave.close()
+        commands.cancel(self.wave.name)
 
     def close_if_finished(self, finished: set[str]) -> None:
         contents = self.wave.contents()

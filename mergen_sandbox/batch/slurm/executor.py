@@ -20,6 +20,7 @@ from mergen_sandbox.llm.allowance import BudgetError
 from mergen_sandbox.text import count_of
 
 MOST_LOSSES = 5
+MOST_BARREN_WAVES = 3
 # If this many tasks meet an outage and no job ends, the others need not wait their turn to meet it too.
 ENOUGH_OUTAGES = 5
 _POLL_SECONDS = (0.5, 30)
@@ -39,6 +40,7 @@ class SlurmExecutor:
         self._session, self._folder, self._pacing, self._checked = session, folder, pacing, checked
         self._submission = Submission(session, folder, pacing)
         self._losses, self._overruns = Counter[str](), Counter[str]()
+        self._lost_tasks = self._barren_waves = 0
         self._earlier = earlier
         self._wave: Wave | None = None
         if earlier and earlier.queue.live:
@@ -85,6 +87,9 @@ class SlurmExecutor:
     def _submit(self, orders: Iterable[Order], *, is_followed: bool) -> Wave:
         if self._earlier:
             self._end(self._earlier.wave)
+        if self._lost_tasks:
+            lost = count_of(self._lost_tasks, "task")
+            self._session.progress.note(f"Slurm lost {lost}. What is left is submitted again.")
         entries = [Entry(o, self._checked[o.id], self._losses[o.id], self._overruns[o.id]) for o in orders]
         return self._submission.submit(entries, is_followed=is_followed)
 
@@ -163,19 +168,31 @@ class SlurmExecutor:
             raise EngineError("The batch's tasks were cancelled on Slurm.")
         if lost and not has_started and states <= commands.STATES_OF_OUR_OWN_FAILURE:
             raise EngineError(
-                f"No task got as far as its first job. Their logs are in {wave.logs}; if there are none, that "
-                "folder is not on a file system that the nodes share. They must see this installation too."
+                f"No task got as far as its first job. Unless they were cancelled, see their logs in {wave.logs}; if "
+                "there are none, the nodes do not share that folder. They must see this installation too."
             )
-        if lost:
-            self._session.progress.note(f"Slurm lost {count_of(len(lost), 'task')}. What is left is submitted again.")
+        if contents:
+            self._losses |= Counter(contents.losses)
+            self._overruns |= Counter(contents.overruns)
+        yield from self._blame(wave, lost, waiting, states)
+        has_crashed = states <= {*commands.STATES_OF_OUR_OWN_FAILURE, "OUT_OF_MEMORY"}
+        is_barren = has_crashed and len(waiting) > 1 and all(job in waiting for jobs in packs for job in jobs)
+        self._barren_waves = self._barren_waves + 1 if lost and is_barren else 0
+        if self._barren_waves >= MOST_BARREN_WAVES:
+            raise EngineError(f"The tasks keep ending with no result. See their logs in {wave.logs}.")
+        self._lost_tasks = len(lost)
+
+    def _blame(
+        self, wave: Wave, lost: Sequence[Sequence[str]], waiting: Mapping[str, Order], states: Set[str]
+    ) -> Iterator[Ending]:
+        """A lost task was at the first of its jobs that has no result."""
         for job in filter(None, [next(filter(waiting.__contains__, jobs), None) for jobs in lost]):
             self._losses[job] += 1
-            self._overruns[job] += "TIMEOUT" in states
+            # Slurm soon forgets how a task ended.
+            self._overruns[job] += "TIMEOUT" in states or (not states and self._losses[job] > 1)
             if self._losses[job] >= MOST_LOSSES:
-                yield (
-                    waiting[job],
-                    MergenError(f"Slurm ended its task {MOST_LOSSES} times. See the logs in {wave.logs}."),
-                )
+                message = f"Slurm ended its task {MOST_LOSSES} times. See the logs in {wave.logs}."
+                yield waiting[job], MergenError(message)
 
     def _failed(
         self, packs: Sequence[Sequence[str]], reports: Mapping[int, Report], waiting: Mapping[str, Order]

@@ -65,6 +65,8 @@ class Submission:
                 version=version("mergen-sandbox"),
                 pace=pacing.shared_among_tasks,
                 packs=[{entry.order.id: entry.checked.digest for entry in each} for each in packs],
+                losses={entry.order.id: entry.losses for entry in entries if entry.losses},
+                overruns={entry.order.id: entry.overruns for entry in entries if entry.overruns},
             ),
             (
                 Instructions(session.command, session.policy.sha256, each, window, pacing.wait, rate, budget, sealed)

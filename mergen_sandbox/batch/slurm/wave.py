@@ -48,6 +48,8 @@ class Contents(BaseModel):
     version: str
     pace: dict[str, float | None]
     packs: list[dict[str, str]]  # a digest of each job, by ID
+    losses: dict[str, int]
+    overruns: dict[str, int]
 
 
 class Failure(BaseModel):
@@ -98,7 +100,7 @@ class Wave:
     @classmethod
     def open_in(cls, folder: BatchFolder) -> Self | None:
         """A wave is closed before the next is made."""
-        return next((cls(path.parent) for path in folder.path.glob(f"{WAVES}/*/open")), None)
+        return next((cls(path.parent.parent) for path in folder.path.glob(f"{WAVES}/*/open/contents.json")), None)
 
     @property
     def batch(self) -> BatchFolder:
@@ -106,6 +108,7 @@ class Wave:
 
     def close(self) -> None:
         """A task that is still running then starts no job and delivers no result."""
+        (self._open / "contents.json").unlink(missing_ok=True)
         shutil.rmtree(self._open / "owners", ignore_errors=True)
         shutil.rmtree(self._open, ignore_errors=True)
         for path in self.logs.glob("*.pkl"):
@@ -132,7 +135,10 @@ class Wave:
         return None
 
     def save_report(self, pack: int, report: Report) -> None:
-        write_atomically(self._open / "reports" / f"{pack}.json", json.dumps(report.model_dump()))
+        """It makes no folder, which would open a closed wave again."""
+        draft = self._open / "reports" / secrets.token_hex(8)
+        draft.write_text(json.dumps(report.model_dump()))
+        draft.replace(draft.with_name(f"{pack}.json"))
 
     def withdraw_report(self, pack: int) -> None:
         (self._open / "reports" / f"{pack}.json").unlink(missing_ok=True)

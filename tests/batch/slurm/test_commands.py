@@ -14,7 +14,12 @@ def test_tasks_are_live_until_they_begin_to_end():
 
 
 def test_a_task_that_slurm_holds_after_a_fault_is_not_waited_for():
-    assert read_queue("PENDING main launch failed requeued held\nPENDING main JobHeldUser").live == 1
+    assert (
+        read_queue(
+            "PENDING main launch failed requeued held\nREQUEUE_HOLD main JobHoldMaxRequeue\nPENDING main JobHeldUser"
+        ).live
+        == 1
+    )
 
 
 @pytest.mark.parametrize(

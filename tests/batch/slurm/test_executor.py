@@ -86,6 +86,28 @@ def test_tasks_that_never_reach_our_code_are_not_submitted_again_unless_their_no
     assert (batch().counts, len(slurm.waves)) == ({"ok": 4}, 3)
 
 
+def test_tasks_that_all_crash_are_not_submitted_once_for_each_job(slurm):
+    slurm.task = lambda wave, number: wave.take_over(number) and "OUT_OF_MEMORY main None"
+    assert "keep ending with no result" in str(batch(10).paused_by)
+    assert len(slurm.waves) == executor.MOST_BARREN_WAVES
+
+
+def test_losses_add_up_over_detached_commands_although_slurm_has_forgotten_them(slurm):
+    slurm.task = lambda wave, number: wave.take_over(number) and ""
+    codes = [batch(1, detach=True).exit_code for _ in range(executor.MOST_LOSSES + 1)]
+    assert codes == [0] * executor.MOST_LOSSES + [3]
+    assert slurm.minutes[-1] > slurm.minutes[0]
+
+
+def test_a_late_report_does_not_open_a_closed_wave(slurm):
+    waves = []
+    slurm.task = lambda wave, number: waves.append(wave) or finish(wave, number)
+    batch()
+    with pytest.raises(FileNotFoundError):
+        waves[0].save_report(0, Report())
+    assert not list(Path("out").glob("slurm/*/open"))
+
+
 def test_a_bad_key_does_not_go_through_every_task(slurm):
     def task(wave, number):
         if number >= executor.ENOUGH_OUTAGES:
