@@ -92,7 +92,7 @@ def test_the_verdicts_are_those_of_a_local_batch_and_slurm_holds_no_secret(clust
     assert len(list(wave.glob("logs/*.out"))) == 9, "39 jobs in the largest array that the site allows, and 1 apart"
 
     assert {headers["Authorization"] for headers in endpoint.headers} == {f"Bearer {KEY}"}
-    assert {"environment", "script", "0.pickle"} <= {path.name for path in meanwhile}
+    assert {"environment", "script", "instructions.pickle"} <= {path.name for path in meanwhile}
     for path, content in [*meanwhile.items(), *cluster.all_that_slurm_keeps().items()]:
         assert not re.search(rb"ZX-41|Zorvax|" + KEY.encode() + b"|" + KEY.encode().hex().encode(), content), path
         assert "open" in path.parts or not re.search(rb"ok-asked|mean age|ward\.csv", content), path

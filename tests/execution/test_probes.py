@@ -9,6 +9,7 @@ import pytest
 import mergen_sandbox
 from mergen_sandbox.execution import channel, probes
 from mergen_sandbox.execution.engines import docker
+from tests.support.weakening import failed, weakener
 
 
 def host(**changes):
@@ -66,21 +67,7 @@ WEAKENINGS = {
 
 @pytest.fixture
 def weaken(monkeypatch):
-    def install(change):
-        original = docker.container_config
-
-        def weakened(*arguments):
-            config = original(*arguments)
-            change(config)
-            return config
-
-        monkeypatch.setattr(docker, "container_config", weakened)
-
-    return install
-
-
-def failed(sandbox, probe):
-    return [check.name for check in probes.measure_isolation(sandbox, probe) if not check.passed]
+    return weakener(monkeypatch, docker, "container_config")
 
 
 @pytest.mark.parametrize("name", WEAKENINGS)

@@ -91,9 +91,9 @@ class Wave:
         wave = cls(folder.path / WAVES / f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(3)}")
         for path in (wave._open / "owners", wave._open / "reports", wave.logs):
             path.mkdir(parents=True)
-        for number, told in enumerate(instructions):
-            with replacing(wave._open / "instructions" / f"{number}.pickle") as file:
-                pickle.dump(told, file)
+        # One file, since the jobs of a split batch all hold the same large manifest.
+        with replacing(wave._open / "instructions.pickle") as file:
+            pickle.dump(list(instructions), file)
         write_atomically(wave._open / "contents.json", contents.model_dump_json())
         return wave
 
@@ -120,8 +120,8 @@ class Wave:
         return None
 
     def instructions(self, pack: int) -> Instructions:
-        instructions: Instructions = pickle.loads((self._open / "instructions" / f"{pack}.pickle").read_bytes())
-        return instructions
+        instructions: list[Instructions] = pickle.loads((self._open / "instructions.pickle").read_bytes())
+        return instructions[pack]
 
     def take_over(self, pack: int) -> str:
         """Slurm starts a task again when it has lost touch with its node, where the first may still be running."""

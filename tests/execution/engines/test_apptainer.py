@@ -8,8 +8,8 @@ import pytest
 
 import mergen_sandbox
 from mergen_sandbox.errors import EngineError, PolicyError
-from mergen_sandbox.execution import probes
 from mergen_sandbox.execution.engines import apptainer
+from tests.support.weakening import failed, weakener
 
 
 @pytest.fixture(autouse=True)
@@ -54,21 +54,7 @@ WEAKENINGS = {
 
 @pytest.fixture
 def weaken(monkeypatch):
-    def install(change):
-        original = apptainer.launch_plan
-
-        def weakened(*arguments):
-            plan = original(*arguments)
-            change(plan)
-            return plan
-
-        monkeypatch.setattr(apptainer, "launch_plan", weakened)
-
-    return install
-
-
-def failed(sandbox, probe):
-    return [check.name for check in probes.measure_isolation(sandbox, probe) if not check.passed]
+    return weakener(monkeypatch, apptainer, "launch_plan")
 
 
 @pytest.mark.parametrize("name", WEAKENINGS)

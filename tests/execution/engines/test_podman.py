@@ -7,9 +7,9 @@ import pytest
 
 import mergen_sandbox
 from mergen_sandbox.errors import EngineError
-from mergen_sandbox.execution import probes
 from mergen_sandbox.execution.engines import podman
 from mergen_sandbox.execution.images import image_tag
+from tests.support.weakening import failed, weakener
 
 WEAKENINGS = {
     "host network": ("network", {"netns": {"nsmode": "host"}}),
@@ -27,17 +27,12 @@ def _only_there(pytestconfig):
         pytest.skip("It takes --engine podman.")
 
 
-def failed(sandbox, probe):
-    return [check.name for check in probes.measure_isolation(sandbox, probe) if not check.passed]
-
-
 @pytest.mark.usefixtures("_only_there")
 class TestOnPodman:
     @pytest.mark.parametrize("name", WEAKENINGS)
     def test_a_weakened_container_fails_its_check(self, sandbox, monkeypatch, name):
         check, change = WEAKENINGS[name]
-        original = podman.container_config
-        monkeypatch.setattr(podman, "container_config", lambda spec: original(spec) | change)
+        weakener(monkeypatch, podman, "container_config")(lambda config: config.update(change))
         assert failed(sandbox, "confinement") == [check]
 
     @pytest.mark.parametrize(("limit", "check"), [("memory", "memory limit"), ("processes", "process limit")])
