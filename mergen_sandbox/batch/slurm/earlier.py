@@ -40,8 +40,7 @@ class EarlierWave:
     def require_ended(self) -> None:
         if self.queue.live:
             raise self._still_at_work("this folder", "Follow it with --executor slurm")
-        self.wave.close()
-        commands.cancel(self.wave.name)
+        self.wave.withdraw()
 
     def close_if_finished(self, finished: set[str]) -> None:
         contents = self.wave.contents()

@@ -94,9 +94,8 @@ class SlurmExecutor:
         return self._submission.submit(entries, is_followed=is_followed)
 
     def _end(self, wave: Wave) -> None:
-        wave.close()
         self._wave = self._earlier = None
-        commands.cancel(wave.name)
+        wave.withdraw()
 
     def _require_hope(self, wave: Wave, queue: commands.Queue) -> None:
         if queue.hopeless_reason:

@@ -80,8 +80,7 @@ class Submission:
             self._hand_over(wave, arrays, minutes, pad)
         except BaseException:
             # Part of it may be in the queue.
-            wave.close()
-            commands.cancel(wave.name)
+            wave.withdraw()
             raise
         session.progress.note(
             f"Submitted {count_of(len(entries), 'job')} to Slurm as {wave.name}: "

@@ -18,6 +18,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, ValidationError
 
 from mergen_sandbox.batch.folder import BatchFolder
+from mergen_sandbox.batch.slurm import commands
 from mergen_sandbox.batch.slurm.packing import Entry
 from mergen_sandbox.errors import EndpointError, EngineError, InputError, MergenError, StorageError
 from mergen_sandbox.llm.allowance import BudgetError
@@ -113,6 +114,11 @@ class Wave:
         shutil.rmtree(self._open, ignore_errors=True)
         for path in self.logs.glob("*.pkl"):
             path.unlink(missing_ok=True)
+
+    def withdraw(self) -> None:
+        """Closed first, so that no task delivers a script that the cancelling has stopped."""
+        self.close()
+        commands.cancel(self.name)
 
     def contents(self) -> Contents | None:
         with suppress(FileNotFoundError, ValidationError):
