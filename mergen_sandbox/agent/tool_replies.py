@@ -4,10 +4,9 @@ from base64 import b64encode
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from PIL import Image
-
 from mergen_sandbox.agent.attempt import Attempt
 from mergen_sandbox.models.model import Message
+from mergen_sandbox.pictures import load_picture
 from mergen_sandbox.records.report import picture_type
 from mergen_sandbox.text import clip, count_of, some_of
 
@@ -24,7 +23,7 @@ _OPEN = "No guess settles it here, as is usual with withheld labels, so the scri
 _LONGEST_OUTPUT, _LONGEST_NOTE, _MOST_NOTES = 20_000, 1500, 12
 _MOST_PICTURES, _LARGEST_PICTURE = 4, 1024**2
 # Providers refuse a side of over 2000 pixels, and a stamp adds to the height.
-_LONGEST_SIDE, _MOST_PIXELS = 1500, 25_000_000
+_LONGEST_SIDE = 1500
 
 
 def request(terms: Sequence[str]) -> str:
@@ -52,18 +51,13 @@ def pictures_of(attempt: Attempt, stamp: Callable[[Path], None] | None) -> list[
 
 def _shrink(path: Path) -> bool:
     """False if it cannot be read. A picture that its provider refuses fails every later request of the agent."""
-    try:
-        with Image.open(path, formats=["PNG", "JPEG"]) as picture:
-            if picture.width * picture.height > _MOST_PIXELS:
-                return False
-            picture.load()
-            if max(picture.size) > _LONGEST_SIDE:
-                # With a palette, thin lines would drop out.
-                smaller = picture.convert("RGBA" if picture.format == "PNG" else "RGB")
-                smaller.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
-                smaller.save(path, picture.format)
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+    if not (picture := load_picture(path)):
         return False
+    if max(picture.size) > _LONGEST_SIDE:
+        # With a palette, thin lines would drop out.
+        smaller = picture.convert("RGBA" if picture.format == "PNG" else "RGB")
+        smaller.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
+        smaller.save(path, picture.format)
     return True
 
 

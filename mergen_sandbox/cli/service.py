@@ -154,12 +154,10 @@ def token_group() -> None:
 @_with_site
 def create_token(site: "Site", user: str, days: int, label: str, metrics: bool, agent: bool) -> None:
     """Print a new token for USER. Only its hash is stored, so it cannot be shown again."""
-    from mergen_sandbox.service.accounts import issue
+    from mergen_sandbox.service.accounts import issue, token_kind
     from mergen_sandbox.text import neutralise
 
-    if metrics and agent:
-        raise click.UsageError("A token is either for the metrics or for an agent.")
-    print(issue(site, user, "metrics" if metrics else "agent" if agent else "token", days, neutralise(label)))
+    print(issue(site, user, token_kind(metrics=metrics, agent=agent), days, neutralise(label)))
 
 
 @token_group.command("list")

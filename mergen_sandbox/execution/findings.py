@@ -1,13 +1,13 @@
 """Running is not being right: reads a finished script for signs of silent failure."""
 
 import re
-import warnings
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 
 from mergen_sandbox.execution.conclusions import doubts_about_answer
 from mergen_sandbox.execution.result import Execution, Observation, Unmatched
+from mergen_sandbox.pictures import load_picture
 from mergen_sandbox.rcode import quote
 from mergen_sandbox.text import clip, some_of
 
@@ -230,10 +230,5 @@ def _is_empty_picture(path: Path) -> bool:
 def is_blank_png(path: Path) -> bool:
     if path.suffix.lower() != ".png" or path.stat().st_size > _LARGEST_BLANK_PNG:
         return False
-    from PIL import Image
-
-    try:
-        with warnings.catch_warnings(action="ignore"), Image.open(path, formats=["PNG"]) as image:
-            return image.width * image.height <= 30e6 and image.convert("RGBA").getcolors(1) is not None
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
-        return False
+    picture = load_picture(path)
+    return picture is not None and picture.convert("RGBA").getcolors(1) is not None

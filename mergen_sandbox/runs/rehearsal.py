@@ -12,6 +12,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from mergen_sandbox.agent.attempt import Attempt
 from mergen_sandbox.agent.reply import Reply
+from mergen_sandbox.pictures import load_picture
 from mergen_sandbox.private.analysis import Analysis
 from mergen_sandbox.private.earlier_script import rename
 from mergen_sandbox.private.prepare import Prepared
@@ -23,7 +24,7 @@ from mergen_sandbox.runs.recorder import Recorder, recording
 
 INVENTED = "These outputs are from the invented copy of the data. None of their numbers is a result."
 _STAMP = "INVENTED DATA: not a result"
-_MOST_STAMPED, _MOST_PIXELS = 200, 25_000_000
+_MOST_STAMPED = 200
 
 
 def rehearse_question(context: RunContext, analysis: Analysis, out: Path) -> None:
@@ -63,14 +64,13 @@ def _finish(final: Attempt, prepared: Prepared, recorder: Recorder, notes: Seque
 
 def stamp(path: Path) -> None:
     """A plot gets pasted into slides, where the page's warning does not follow it."""
-    failures = (OSError, ValueError, SyntaxError, Image.DecompressionBombError)
-    with suppress(*failures), Image.open(path, formats=["PNG", "JPEG"]) as picture:
-        if picture.width * picture.height > _MOST_PIXELS:
-            return
-        band, plot = min(max(16, picture.width // 18), 400), picture.convert("RGBA")
-        stamped = Image.new("RGB", (picture.width, picture.height + band), "white")
-        stamped.paste(plot, (0, band), plot)
-        draw = ImageDraw.Draw(stamped)
-        draw.rectangle((0, 0, picture.width, band), "#ffd766")
-        draw.text((picture.width / 2, band / 2), _STAMP, "black", ImageFont.load_default(0.65 * band), "mm")
+    if not (picture := load_picture(path)):
+        return
+    band, plot = min(max(16, picture.width // 18), 400), picture.convert("RGBA")
+    stamped = Image.new("RGB", (picture.width, picture.height + band), "white")
+    stamped.paste(plot, (0, band), plot)
+    draw = ImageDraw.Draw(stamped)
+    draw.rectangle((0, 0, picture.width, band), "#ffd766")
+    draw.text((picture.width / 2, band / 2), _STAMP, "black", ImageFont.load_default(0.65 * band), "mm")
+    with suppress(OSError):
         stamped.save(path, picture.format)

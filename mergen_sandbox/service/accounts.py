@@ -52,6 +52,12 @@ def known_user(site: Site, name: str) -> User:
     raise InputError(f"There is no user {name}. `mergen-sandbox user list` shows them.")
 
 
+def token_kind(*, metrics: bool, agent: bool) -> Kind:
+    if metrics and agent:
+        raise InputError("A token is either for the metrics or for an agent.")
+    return "metrics" if metrics else "agent" if agent else "token"
+
+
 def issue(site: Site, name: str, kind: Kind, days: float, label: str = "", by: str | None = None) -> str:
     user = known_user(site, name)
     if user.revoked:

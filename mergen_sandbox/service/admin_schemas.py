@@ -19,6 +19,7 @@ class NewToken(Request):
     label: Text = Field("", max_length=200)
     days: int = Field(365, ge=1, le=3650)
     metrics_only: bool = False
+    agent_only: bool = Field(False, description="For the user's own agent. It opens /mcp and nothing else.")
 
 
 class Secret(BaseModel):

@@ -47,6 +47,14 @@ def test_an_admin_cannot_become_somebody_else_or_grant_themselves_data(service):
     assert ("user_saved", "ambitious") in {(each["event"], each.get("for_user")) for each in service.audit()}
 
 
+def test_a_token_for_an_agent_opens_no_route_of_the_api(service):
+    admin, tokens = service.client("issuing", role="admin"), "/api/v1/admin/tokens"
+    assert admin.post(tokens, json={"agent_only": True, "metrics_only": True}).status_code == 422
+    secret = admin.post(tokens, json={"agent_only": True, "label": "An editor"}).json()["secret"]
+    assert [each["agent_only"] for each in admin.get(tokens).json() if each["label"] == "An editor"] == [True]
+    assert service.client().get(tokens, headers={"Authorization": f"Bearer {secret}"}).status_code == 401
+
+
 def test_a_token_for_the_metrics_reads_nothing_else(service):
     admin, scraper = service.client("watchful", role="admin"), service.client()
     secret = admin.post("/api/v1/admin/tokens", json={"metrics_only": True}).json()["secret"]

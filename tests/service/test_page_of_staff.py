@@ -128,7 +128,7 @@ def test_the_admin_page(service, visit):
 
     page.get_by_role("link", name="Tokens").click()
     page.get_by_label("Purpose").fill("Monitoring")
-    page.get_by_label("Only for Prometheus").check()
+    page.get_by_label("Reaches").select_option("metrics only")
     page.get_by_role("button", name="Create").click()
     expect(page.get_by_role("row", name="Monitoring")).to_contain_text("metrics only")
     bearer = {"Authorization": f"Bearer {page.locator('pre').inner_text()}"}

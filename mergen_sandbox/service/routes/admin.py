@@ -109,10 +109,8 @@ def list_tokens(site: TheSite, _: Admin) -> list[TokenView]:
 def create_token(site: TheSite, admin: Admin, token: NewToken) -> Secret:
     user, label = _known(site, token.user or admin.name), neutralise(token.label)
     _check_may_issue(site, admin, user, "token create")
-    secret = accounts.issue(
-        site, user.name, "metrics" if token.metrics_only else "token", token.days, label, admin.name
-    )
-    return Secret(secret=secret)
+    kind = accounts.token_kind(metrics=token.metrics_only, agent=token.agent_only)
+    return Secret(secret=accounts.issue(site, user.name, kind, token.days, label, admin.name))
 
 
 @router.delete(_ADMIN + "/tokens/{token_id}", status_code=204)

@@ -56,23 +56,24 @@ async function tokensPage() {
   const user = h("input", { type: "text", placeholder: "Yourself" });
   const label = h("input", { type: "text", maxLength: 200 });
   const days = h("input", { type: "number", value: 365, min: 1, max: 3650, required: true });
-  const metrics = h("input", { type: "checkbox" });
-  const row = (token) => [token.id, token.user, token.label, token.metrics_only ? "metrics only" : token.agent_only ? "an agent's tools only" : "the whole API", when(token.expires),
+  const reaches = { all: "the whole API", agent: "an agent's tools only", metrics: "metrics only" };
+  const reach = h("select", {}, Object.entries(reaches).map(([value, text]) => h("option", { value }, text)));
+  const row = (token) => [token.id, token.user, token.label, reaches[token.metrics_only ? "metrics" : token.agent_only ? "agent" : "all"], when(token.expires),
     action("Revoke", token.label || token.id, trouble, () => call("DELETE", `/admin/tokens/${token.id}`).then(refresh), `Revoke this token of ${token.user}?`)];
   async function refresh() {
     const tokens = await call("GET", "/admin/tokens");
     fill(list, tokens.length ? table(["ID", "User", "Purpose", "Reaches", "Expires", ""], tokens.map(row)) : h("p.quiet", {}, "There is no valid token."));
   }
   const onsubmit = reporting(trouble, async () => {
-    const made = await call("POST", "/admin/tokens", { user: user.value.trim() || null, label: label.value, days: +days.value, metrics_only: metrics.checked });
+    const made = await call("POST", "/admin/tokens", { user: user.value.trim() || null, label: label.value, days: +days.value, metrics_only: reach.value === "metrics", agent_only: reach.value === "agent" });
     secret(trouble, "Copy the token now. It cannot be shown again.", made.secret);
     await refresh();
   });
   await refresh();
   return [
     h("form.card", { onsubmit }, h("h2", {}, "A new token"),
-      h("div.fields", {}, h("label", {}, "User", user), h("label", {}, "Purpose", label), h("label", {}, "Days", days)),
-      h("div.actions", {}, h("button.primary", {}, "Create"), h("label.tick", {}, metrics, "Only for Prometheus, at /metrics")),
+      h("div.fields", {}, h("label", {}, "User", user), h("label", {}, "Purpose", label), h("label", {}, "Days", days), h("label", {}, "Reaches", reach)),
+      h("div.actions", {}, h("button.primary", {}, "Create")),
     ),
     trouble, list,
   ];
