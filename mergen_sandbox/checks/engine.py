@@ -59,7 +59,7 @@ def check_outputs(
 
     notes = Notes(evidence, spelt, thresholds)
     grounds, texts = Grounds(data, spelt, notes, thresholds), Texts(data, spelt, thresholds)
-    totals = Totals([sheet for _, _, sheets in read for sheet in sheets], spelt, thresholds)
+    totals = Totals([sheet for _, _, sheets in read for sheet in sheets], data, spelt, thresholds)
     # The answer's sentence rests on the same people as the printed output that it is taken from.
     printed = [sheet for output, _, sheets in read if not output.file for sheet in sheets]
     for output, content, sheets in read:

@@ -8,7 +8,15 @@ from mergen_sandbox.checks.data import Column, Data
 from mergen_sandbox.checks.figures import Figure, Sheet, number_in
 from mergen_sandbox.checks.groups import Group, Groups
 from mergen_sandbox.checks.inference import Inference
-from mergen_sandbox.checks.meanings import AT_RISK, COUNT_IN_WORDS, NUMBER_WORDS, SIZE_OF_GROUP, TOTAL_OF_OTHERS, plain
+from mergen_sandbox.checks.meanings import (
+    AT_RISK,
+    COUNT_IN_WORDS,
+    NUMBER_WORDS,
+    PER_SO_MANY,
+    SIZE_OF_GROUP,
+    TOTAL_OF_OTHERS,
+    plain,
+)
 from mergen_sandbox.checks.notes import Notes
 from mergen_sandbox.checks.script import Script
 from mergen_sandbox.checks.verdicts import Flag, Problem
@@ -70,7 +78,9 @@ class Grounds:
         if figure.is_whole and self._is_small(figure.value) and not self._is_no_count(sheet, figure):
             return Flag(Problem.MAY_BE_SMALL, str(figure))
         if figure.meaning != "model":
-            if figure.meaning in ("share", None) and self._is_ratio_of(sheet, figure, counts):
+            if figure.meaning in ("share", None) and (
+                self._is_ratio_of(sheet, figure, counts) or self._is_rate_of(sheet, figure, counts)
+            ):
                 return None
             if notes := self._likeliest_notes(sheet, figure):
                 is_by_chance = sheet.is_prose and not figure.meaning and all(each.kind == "share" for each in notes)
@@ -173,11 +183,25 @@ class Grounds:
         share, margin = figure.as_share
         wholes = {*self._sizes, *(each.value for each in counts), *(sheet.column_sums[each.column] for each in counts)}
         wholes.add(sum(each.value for each in counts))
+        pairs = [(part.value, whole) for part in counts for whole in wholes]
+        # Being this share of an input's rows is what shows a number without words to be a count.
+        unnamed = [each.value for each in sheet.beside(figure) if each.is_whole and not each.meaning]
+        pairs += [(part, size) for part in unnamed for size in self._sizes if not self._is_small(part)]
         return any(
-            abs(part.value / whole - share) <= margin and not self._is_small(whole - part.value)
-            for part in counts
-            for whole in wholes
-            if whole > part.value
+            abs(part / whole - share) <= margin and not self._is_small(whole - part)
+            for part, whole in pairs
+            if whole > part
+        )
+
+    def _is_rate_of(self, sheet: Sheet, figure: Figure, counts: list[Figure]) -> bool:
+        """Of a count beside it, over a total beside it such as person-years."""
+        per = PER_SO_MANY.search(plain(figure.label))
+        totals = [each for each in sheet.beside(figure) if each.meaning == "total" and each.value > each.margin]
+        return per is not None and any(
+            abs(int(per[1]) * count.value / total.value - figure.value)
+            <= figure.margin + figure.value * total.margin / total.value
+            for count in counts
+            for total in totals
         )
 
     def _implied_count(self, figure: Figure, counts: list[Figure]) -> Flag | None:

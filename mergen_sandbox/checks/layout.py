@@ -16,6 +16,7 @@ _MOST_KEYS = 20
 _EMPTY = re.compile(r"|NA|<NA>|NaN|[-–—*.xX]+")
 _ROW_NUMBER = re.compile(r"\d+(\.\d)?:?|\[\d+,\]")
 _BAND = re.compile(r"[(\[][-\d.e+Inf]+, ?[-\d.e+Inf]+[)\]]|[\d.]+ ?(-<?|–|to) ?[\d.]+|[\d.]+\+|[<>≤≥]=? ?[\d.]+")
+_PARTS_OF_A_MODEL = re.compile(r"(n |number of )?(parameters|params|predictors|covariates|iterations|knots)")
 _SIZE_IN_HEADER = re.compile(r"(?i)[ ,(]{0,4}\bn ?= ?[\d,]+\)?")
 
 
@@ -153,6 +154,8 @@ def _in_table(sheet: Sheet, sentences: Sentences) -> Iterator[Figure]:
                 figure.place = ", ".join(filter(None, [about, name])) or block.title[:60]
                 if figure.meaning != "suppressed":
                     figure.meaning = _degrees_of_freedom(name, about, has_t) or figure.meaning
+                if figure.is_whole and _PARTS_OF_A_MODEL.fullmatch(plain(name)):
+                    figure.meaning = "name"
                 yield figure
 
 

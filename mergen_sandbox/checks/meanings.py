@@ -13,7 +13,7 @@ def _any_of(words: str) -> re.Pattern[str]:
 
 _PEOPLE = """patients? people persons? subjects? participants? individuals? cases? controls? deaths? events? wom[ae]n
     m[ae]n mothers? children babies infants? adults? rows? records? observations? admissions? visits? samples?
-    responders? survivors? successes trials"""
+    responders? survivors? successes trials respondents? donors? discharges encounters episodes stays births"""
 PEOPLE = _any_of(f"{_PEOPLE} obs (still_)?at_risk")
 NUMBER_WORDS = "one two three four five six seven eight nine ten".split()
 _AT_THE_END = r"(?:^|[:=]) *(?=\w+\.?$)"
@@ -53,12 +53,17 @@ _MODEL_IF_FRACTION = _any_of(
     """p q t z f r r_?2 w v d or hr rr irr low high lower upper lo hi diff difference change effect test surv survival
     free o_e sensitivity specificity ppv npv accuracy nnt arr vif probability prob"""
 )
-_RATIO = re.compile(r"(?<![A-Z] )\b(a?OR|a?HR|RR|IRR)\b(?! [A-Z]{3})|\b[pP] *[=:]|^p$")
+_RATIO = re.compile(
+    r"(?<![A-Z] )\b(a?OR|a?HR|RR|IRR)\b(?! [A-Z]{3})|\b[pP] *[=:]|^p$"
+    r"|(?i:\b(crude|(un)?adj(usted)?)[_.](or|hr|rr)\b|\b(or|hr|rr)[_.](crude|(un)?adj(usted)?)\b)"
+)
 _NAME = _any_of(
     """stage grade group level type class category cluster table figure model step phase visit arm site week month year
     day quartile quintile tertile decile ecog score code rank version sheet var dose cycle time"""
 )
+PER_SO_MANY = re.compile(r"\bper ?(10+)(?!\d)")
 AT_RISK = re.compile(r"(?i)\b(at|n)[ ._]?risk")
+LATER_STEP = _any_of("after_(dropping|excluding|removing|exclusions?) remain(ing|ed)? analy[sz]ed complete_cases")
 TOTAL_OF_OTHERS = re.compile(r"^(grand )?(total|sum|overall|all)\b|\b(total|overall)$")
 SIZE_OF_GROUP = re.compile(r"(n|nobs|(number of |n )?(patients|people|subjects|participants)|population|denominator)")
 

@@ -167,7 +167,9 @@ def _aligned(lines: list[str], start: int) -> tuple[Block, int] | None:
     if len(own) < 2:
         return None
     rows = _split(own)
-    if len(rows[0]) < 2 and not first.startswith(" "):
+    # Statements can line up too, as the tests under a Cox model do.
+    are_statements = any(set(column) == {"="} for column in zip(*own, strict=True))
+    if are_statements or (len(rows[0]) < 2 and not first.startswith(" ")):
         return prose(own), end
     # A cross-table has the name of its columns' variable on a line of its own, indented.
     is_cross = start > 0 and bool(re.fullmatch(r" {2,}[^\W\d][^:]*", lines[start - 1]))

@@ -5,8 +5,9 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations, pairwise
 
+from mergen_sandbox.checks.data import Data
 from mergen_sandbox.checks.figures import Figure, Sheet
-from mergen_sandbox.checks.meanings import AT_RISK, SIZE_OF_GROUP, TOTAL_OF_OTHERS, plain
+from mergen_sandbox.checks.meanings import AT_RISK, LATER_STEP, SIZE_OF_GROUP, TOTAL_OF_OTHERS, plain
 from mergen_sandbox.checks.script import Script
 from mergen_sandbox.checks.verdicts import Flag, Problem
 from mergen_sandbox.policy.thresholds import Thresholds
@@ -22,9 +23,10 @@ def _may_be_count(figure: Figure) -> bool:
 
 
 class Totals:
-    def __init__(self, sheets: Sequence[Sheet], script: Script, thresholds: Thresholds) -> None:
+    def __init__(self, sheets: Sequence[Sheet], data: Data, script: Script, thresholds: Thresholds) -> None:
         """`sheets` are those of all the run's outputs, since they are released together."""
         self._is_small = thresholds.is_small
+        self._people = min((each.people for each in data.sources if each.is_about_people), default=math.inf)
         can_round = script.uses("round", "ceiling", "floor", "round_any")
         self._may_round = can_round and bool({5, 10} & script.numbers)
         self._stated: dict[str, list[Figure]] = {}  # by the name of their row
@@ -57,6 +59,7 @@ class Totals:
             if len(known) == before:
                 break
         yield from self._at_risk(sheet)
+        yield from self._steps(sheet)
         yield from self._differences(sheet)
 
     def _from_totals(self, sheet: Sheet, series: Named, known: dict[Figure, float]) -> Iterator[Flag]:
@@ -101,6 +104,20 @@ class Totals:
             for earlier, later in pairwise(at_risk):
                 if self._is_small(earlier.value - later.value) and (sheet.block.title or earlier.label == later.label):
                     yield Flag(Problem.AT_RISK, f"from {earlier.text} to {later}")
+
+    def _steps(self, sheet: Sheet) -> Iterator[Flag]:
+        """In the flow of a study, the fall from one count to the next is a count too."""
+        for column in sheet.by_column.values():
+            counts = [each for each in column if each.is_whole and _may_be_count(each) and each.row >= 0]
+            # A line with more figures is a result about a group, unless its words say otherwise.
+            for earlier, later in pairwise(counts):
+                if earlier.row == later.row or not self._is_small(fall := earlier.value - later.value):
+                    continue
+                is_alone = len(sheet.by_row[earlier.row]) == len(sheet.by_row[later.row]) == 1
+                must_overlap = earlier.value + later.value > self._people and earlier.value <= self._people
+                words = later.label if sheet.is_prose else sheet.name_of(later.row)
+                if LATER_STEP.search(plain(words)) or (is_alone and must_overlap):
+                    yield Flag(Problem.MAY_BE_SMALL, f"{fall:g} between {earlier.text} and {later}")
 
     def _differences(self, sheet: Sheet) -> Iterator[Flag]:
         """Between a table and the same one of a part of its people."""

@@ -128,6 +128,7 @@ def test_rows_about_individuals_fail(check, name, text):
         ("g,x,y,Total\nA,<8,*,60\nB,*,40,90\nC,50,100,150\nTotal,*,197,300\n", "worked out: 3 from the total 60"),
         ("group,n\nA,<8 (1.3%)\nB,<8 (2.0%)\n", "worked out: from the share 1.3%"),
         ("arm,n,died_pct\nZorvax,150,2.0\nPlimmer,150,20.0\n", "worked out: 3 from 2.0"),
+        ("band,deaths,pyears,rate_per_100py\nthin,3,703,0.4\nthick,22,303,7.3\n", "Counts under 8: 3"),
         ("ward,visits\nQuillon,10\nBrevick,40\n", "10 (Quillon, visits) is of 5 people"),
         ("ward,mean_age\nQuillon,61.2\nBrevick,55.1\n", "fewer than 8 people: 61.2"),
         ("Age ranged from 20 to 89", "Minima or maxima"),
@@ -164,6 +165,13 @@ def test_what_breaks_a_rule_fails_and_says_why(check, text, reason):
         "            Estimate Std. Error Pr(>|t|)    \n(Intercept)   1.3682     0.0142   <2e-16 ***\n"
         "armZorvax     0.6707     0.3258   0.0396 *  \n\nResidual deviance: 222.8 on 298 degrees of freedom\n"
         "Number of Fisher Scoring iterations: 4\n",
+        "n= 300, number of events= 152\n\nLikelihood ratio test= 111.2  on 6 df,   p=<2e-16\n"
+        "Wald test            = 118.8  on 6 df,   p=<2e-16\nScore (logrank) test = 126.7  on 6 df,   p=<2e-16\n",
+        "band,ncases,ncontrols,crude_or\nlow,29,186,1\nhigh,45,40,7.22\n",
+        "band,n,deaths,pyears,rate_per_100py\nthin,109,13,703,1.8\nthick,191,22,303,7.3\n",
+        "model,n,parameters,AIC\nsmall,300,3,2198.1\nlarge,300,5,2048.6\n",
+        "gene,mutated,freq\nGENEA,95,0.317\nGENEB,12,0.04\n",
+        "Randomised: 300\nIn the first arm: 151 patients\nIn the second: 149 patients\n",
     ],
 )
 def test_what_describes_only_large_groups_passes(check, text):
@@ -175,6 +183,9 @@ def test_what_describes_only_large_groups_passes(check, text):
     [
         ("mean.txt", "Mean age: 54.6"),
         ("bare.txt", "[1] 3"),
+        ("flow.txt", "Patients: 300\nWith consent: 280 patients\nWith a scan: 279 patients\n"),
+        ("subset.txt", "Women: 90\nAfter dropping smokers: 87 women\n"),
+        ("flow.csv", "step,count\nscreened,300\neligible,260\ntreated,255\n"),
         ("words.txt", "We left out three older patients"),
         ("word.txt", "Deaths: Two"),
         ("words.csv", "group,n\nA,200\nB,four\n"),
