@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from mergen_sandbox.checks.meanings import Meaning
+from mergen_sandbox.checks.meanings import PER_SO_MANY, Meaning, plain
 from mergen_sandbox.checks.printed import NUMBER, Block
 
 
@@ -31,10 +31,16 @@ class Figure:
         return len(re.sub(r"e.*|\D", "", self.text).lstrip("0"))
 
     @property
+    def per(self) -> int:
+        """The 1,000 of "deaths per 1,000", or 0."""
+        found = PER_SO_MANY.search(plain(self.label))
+        return int(found[1].replace(" ", "").replace("k", "000")) if found and not self.is_percent else 0
+
+    @property
     def as_share(self) -> tuple[float, float] | None:
         """Between 0 and 1, with its margin."""
         says_percent = self.is_percent or re.search(r"(?i)%|pct|perc", self.label)
-        scale = 100 if says_percent or self.value > 1 else 1
+        scale = self.per or (100 if says_percent or self.value > 1 else 1)
         return (self.value / scale, self.margin / scale) if 0 < self.value < scale else None
 
     def __str__(self) -> str:

@@ -1,8 +1,10 @@
 """Judges each figure. One passes only on a ground for holding that enough people are behind it."""
 
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 
 from mergen_sandbox.checks.data import Column, Data
 from mergen_sandbox.checks.figures import Figure, Sheet, number_in
@@ -12,13 +14,13 @@ from mergen_sandbox.checks.meanings import (
     AT_RISK,
     COUNT_IN_WORDS,
     NUMBER_WORDS,
-    PER_SO_MANY,
     SIZE_OF_GROUP,
     TOTAL_OF_OTHERS,
     plain,
 )
 from mergen_sandbox.checks.notes import Notes
 from mergen_sandbox.checks.script import Script
+from mergen_sandbox.checks.sentences import SUPPRESSED
 from mergen_sandbox.checks.verdicts import Flag, Problem
 from mergen_sandbox.policy.thresholds import Thresholds
 from mergen_sandbox.records.evidence import Note
@@ -108,7 +110,9 @@ class Grounds:
         is_all_whole = all(each.is_whole or each.meaning for each in sheet.by_column[figure.column][:50])
         is_cell = sheet.has_named_rows and sheet.keys > 0 and not self._data.named(sheet.block.header[figure.column])
         is_statistic = self._notes.of(figure, ["summary", "extreme"])
-        return is_cell and is_all_whole and figure.value < self._thresholds.min_cell and not is_statistic
+        is_among_hidden = any(SUPPRESSED.fullmatch(each.text) for each in sheet.by_column[figure.column][:50])
+        is_like_a_count = figure.value < self._thresholds.min_cell or is_among_hidden
+        return is_cell and is_all_whole and is_like_a_count and not is_statistic
 
     def _counts_in_words(self, sheet: Sheet) -> Iterator[Flag]:
         cells = (cell for row in sheet.block.rows for cell in row[sheet.keys :] if cell not in self._data.labels)
@@ -183,38 +187,48 @@ class Grounds:
         share, margin = figure.as_share
         wholes = {*self._sizes, *(each.value for each in counts), *(sheet.column_sums[each.column] for each in counts)}
         wholes.add(sum(each.value for each in counts))
-        pairs = [(part.value, whole) for part in counts for whole in wholes]
-        # Being this share of an input's rows is what shows a number without words to be a count.
-        unnamed = [each.value for each in sheet.beside(figure) if each.is_whole and not each.meaning]
-        pairs += [(part, size) for part in unnamed for size in self._sizes if not self._is_small(part)]
-        return any(
-            abs(part / whole - share) <= margin and not self._is_small(whole - part)
-            for part, whole in pairs
-            if whole > part
+        return self._has_common_whole(sheet, figure) or any(
+            abs(part.value / whole - share) <= margin and not self._is_small(whole - part.value)
+            for part in counts
+            for whole in wholes
+            if whole > part.value
         )
+
+    def _has_common_whole(self, sheet: Sheet, figure: Figure) -> bool:
+        """Whether its column has the numbers of the one before it as shares of one total, which is not shown."""
+        shares = {each.row: each.as_share for each in (*sheet.by_column[figure.column][:20], figure) if each.as_share}
+        before = (each for each in sheet.by_column.get(figure.column - 1, []) if each.is_whole and each.row in shares)
+        parts = {each.row: each.value for each in before}
+        if len(parts) < max(len(shares), 2) or any(map(self._is_small, parts.values())):
+            return False
+        least = max(parts[row] / (share + margin) for row, (share, margin) in shares.items())
+        most = min(parts[row] / (share - margin) for row, (share, margin) in shares.items())
+        return parts[figure.row] + self._thresholds.min_cell <= math.ceil(least) <= most
 
     def _is_rate_of(self, sheet: Sheet, figure: Figure, counts: list[Figure]) -> bool:
         """Of a count beside it, over a total beside it such as person-years."""
-        per = PER_SO_MANY.search(plain(figure.label))
-        totals = [each for each in sheet.beside(figure) if each.meaning == "total" and each.value > each.margin]
-        return per is not None and any(
-            abs(int(per[1]) * count.value / total.value - figure.value)
+        return figure.per > 0 and any(
+            abs(figure.per * count.value / total.value - figure.value)
             <= figure.margin + figure.value * total.margin / total.value
             for count in counts
-            for total in totals
+            for total in _totals_beside(sheet, figure)
         )
 
-    def _implied_count(self, figure: Figure, counts: list[Figure]) -> Flag | None:
-        if figure.meaning not in ("share", None) or not figure.as_share:
+    def _implied_count(self, sheet: Sheet, figure: Figure, counts: list[Figure]) -> Flag | None:
+        if figure.meaning not in ("share", None):
             return None
-        share, margin = figure.as_share
-        for size in counts:
+        # Its words need not say that it is per 1,000, if the script does.
+        shares = [figure.as_share, *((figure.value / per, figure.margin / per) for per in self._script.scales)]
+        for (share, margin), size in product(filter(None, shares), counts):
             part = round(share * size.value)
             if abs(part - share * size.value) <= margin * size.value and self._is_small(min(part, size.value - part)):
                 name = plain(size.label)
                 is_sure = figure.meaning and (SIZE_OF_GROUP.fullmatch(name) or TOTAL_OF_OTHERS.search(name))
                 example = f"{min(part, size.value - part):g} from {figure}"
                 return Flag(Problem.RECOVERABLE if is_sure else Problem.MAY_BE_SMALL, example)
+        for total in _totals_beside(sheet, figure) if figure.per else ():
+            if self._is_small(events := round(figure.value * total.value / figure.per)):
+                return Flag(Problem.RECOVERABLE, f"{events} from {figure}")
         return None
 
     # Summaries
@@ -263,7 +277,7 @@ class Grounds:
 
     def _judge_by_context(self, sheet: Sheet, figure: Figure, counts: list[Figure], groups: list[Group]) -> Flag | None:
         """The runner did not see this number. It may have seen the one that it was worked out from."""
-        if flag := self._implied_count(figure, counts):
+        if flag := self._implied_count(sheet, figure, counts):
             return flag
         if (
             figure.meaning == "share"
@@ -344,3 +358,7 @@ class Grounds:
                 is_at_an_end = any(0 in found or size - 1 in found for found, size in codes)
                 if is_at_an_end and end.value not in self._script.numbers and not self._is_common_extreme(end):
                     yield Flag(Problem.EXTREME, f"{text} in the band {band[0]}")
+
+
+def _totals_beside(sheet: Sheet, figure: Figure) -> list[Figure]:
+    return [each for each in sheet.beside(figure) if each.meaning == "total" and each.value > 0]

@@ -154,7 +154,7 @@ def _in_table(sheet: Sheet, sentences: Sentences) -> Iterator[Figure]:
                 figure.place = ", ".join(filter(None, [about, name])) or block.title[:60]
                 if figure.meaning != "suppressed":
                     figure.meaning = _degrees_of_freedom(name, about, has_t) or figure.meaning
-                if figure.is_whole and _PARTS_OF_A_MODEL.fullmatch(plain(name)):
+                if figure.is_whole and any(_PARTS_OF_A_MODEL.fullmatch(plain(each)) for each in (name, about)):
                     figure.meaning = "name"
                 yield figure
 

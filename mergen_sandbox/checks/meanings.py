@@ -40,7 +40,7 @@ _SUMMARY = _any_of(
 _SHARE = _any_of(
     "percent percentage pct perc prop proportions? share rates? prevalence incidence mortality fraction risk"
 )
-_TOTAL = _any_of("totals? sum person_(years|days|time) pyears py")
+_TOTAL = _any_of("totals? sum person_(years|days|time) pyears pyrs? py")
 _MODEL = _any_of(
     """estimates? est coefs? coefficients? intercept slope beta odds ratio hazard se sem std_err(or)? stderr
     standard_error ci conf confidence interval [lu]cl lwr upr p_?val(ue)? pr padj p_adj fdr statistic chi chisq squared?
@@ -61,9 +61,11 @@ _NAME = _any_of(
     """stage grade group level type class category cluster table figure model step phase visit arm site week month year
     day quartile quintile tertile decile ecog score code rank version sheet var dose cycle time"""
 )
-PER_SO_MANY = re.compile(r"\bper ?(10+)(?!\d)")
+PER_SO_MANY = re.compile(r"\bper ?(10*( ?000|k)|100)(?!\d)")
 AT_RISK = re.compile(r"(?i)\b(at|n)[ ._]?risk")
-LATER_STEP = _any_of("after_(dropping|excluding|removing|exclusions?) remain(ing|ed)? analy[sz]ed complete_cases")
+LATER_STEP = _any_of(
+    "after_(dropping|excluding|removing|exclusions?) remain(ing|ed)? analy[sz]ed complete_cases of_(which|whom)"
+)
 TOTAL_OF_OTHERS = re.compile(r"^(grand )?(total|sum|overall|all)\b|\b(total|overall)$")
 SIZE_OF_GROUP = re.compile(r"(n|nobs|(number of |n )?(patients|people|subjects|participants)|population|denominator)")
 
@@ -90,6 +92,8 @@ def meaning_of(label: str, *, is_whole: bool) -> Meaning | None:
         return "extreme"
     model = _MODEL.search(words) or (_RATIO.search(label) if is_whole else _MODEL_IF_FRACTION.fullmatch(words))
     summary, count = _SUMMARY.search(words), _COUNT.search(words) if is_whole else None
+    if PER_SO_MANY.search(words) and not (model or summary):
+        return "share"
     # "Median number of visits" is a median, and "number above the median" is a count.
     if count and all(count.start() < other.start() for other in (model, summary) if other):
         return "share" if (share := _SHARE.search(words)) and share.start() < count.start() else "count"

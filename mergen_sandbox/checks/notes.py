@@ -29,6 +29,7 @@ _STATISTICS = _KINDS["summary"]
 class Notes:
     def __init__(self, evidence: Evidence, script: Script, thresholds: Thresholds) -> None:
         self._divisors = [number for number in script.numbers if number in _DAYS]
+        self._scales = script.scales
         self._least, self._is_complete = thresholds.min_cell, evidence.is_complete
         self.by_kind: defaultdict[str, list[Note]] = defaultdict(list)
         for note in sorted(evidence.notes, key=lambda note: note.value):
@@ -56,6 +57,8 @@ class Notes:
                 found += self.near(kind, figure.value, 0 if is_exact else figure.margin)
         if "share" in kinds and (figure.meaning == "share" or (not figure.is_whole and figure.value != 1)):
             found += self.near("share", figure.value / 100, figure.margin / 100)
+        for per in self._scales if "share" in kinds and figure.meaning in ("share", None) else ():
+            found += self.near("share", figure.value / per, figure.margin / per) if figure.per or not found else []
         # Days are often shown as months or years.
         for divisor in (
             self._divisors if not found and not figure.is_whole and figure.meaning in ("summary", None) else ()

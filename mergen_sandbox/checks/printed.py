@@ -11,6 +11,7 @@ from typing import Literal
 NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _VALUE = re.compile(rf"{NUMBER.pattern}|NA|NaN|-?Inf")
 _TOKEN = re.compile(r"\S+")
+_THOUSANDS = re.compile(r" \d{1,3}(,\d{3})+(?![\d,])")
 _INDEX = re.compile(r" *\[\d+\] +")
 _RULE = re.compile(r"[-=+|:_ ─]{3,}| *(<[\w\[\],]+> *)+")
 # What R and its packages say about the printing itself.
@@ -138,7 +139,7 @@ def _named_vector(lines: list[str], start: int) -> tuple[Block, int] | None:
 def _delimited(lines: list[str], start: int) -> tuple[Block, int] | None:
     first = lines[start]
     marks = [mark for mark in "|\t" if mark in first.replace("(>|", "").replace("|)", "")]
-    if re.search(r",\S", first) and ", " not in re.sub('"[^"]*"', "", first):
+    if re.search(r",\S", _THOUSANDS.sub("", first)) and ", " not in re.sub('"[^"]*"', "", first):
         marks.append(",")
     if re.fullmatch(r'"[^"]*"( "[^"]*")+', first):
         marks.append(" ")

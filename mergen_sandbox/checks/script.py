@@ -29,6 +29,7 @@ class Script:
         for number in re.findall(r"(?<![\w.])\d*\.?\d+(?:e[-+]?\d+)?", code):
             with suppress(ValueError):
                 self.numbers.add(float(number))
+        self.scales = sorted(self.numbers & {1e3, 1e4, 1e5, 1e6})  # by which it may make rates of shares
         asked = " ".join(re.findall(r"\b(?:quantile|probs)\b.*", code))
         tails = (min(float(each), 1 - float(each)) for each in re.findall(r"(?<![\w.])0?\.\d+", asked))
         self.thinnest_tail = min(filter(None, tails), default=0.0)  # the share of values beyond its outermost quantile

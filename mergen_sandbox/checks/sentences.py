@@ -29,7 +29,7 @@ _BEFORE_RESIDUAL_FREEDOM = re.compile(
     r"(?i)(residual (standard error|deviance):.* on|on \d+ and|\bt = \S+,? df =|denom df =|\bt\(|\bF\(\d+,"
     r"|residual (df|degrees of freedom)[ :=]*) *$"
 )
-_BEFORE_A_BOUND = re.compile(r"(?<![-=])[<>≤≥]=? ?$|\bper $")
+_BEFORE_A_BOUND = re.compile(r"(?<![-=])[<>≤≥]=? ?$|\bper $|[Xx]\^$")
 _AFTER_A_SETTING = re.compile(
     r"(?i)-(year|month|week|day|hour|fold|sample|sided|tailed|way)s?\b(?!.old)| ?(%|percent) ?(ci|conf|cr|family)"
 )

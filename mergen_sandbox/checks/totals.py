@@ -26,6 +26,7 @@ class Totals:
     def __init__(self, sheets: Sequence[Sheet], data: Data, script: Script, thresholds: Thresholds) -> None:
         """`sheets` are those of all the run's outputs, since they are released together."""
         self._is_small = thresholds.is_small
+        self._labels = data.labels
         self._people = min((each.people for each in data.sources if each.is_about_people), default=math.inf)
         can_round = script.uses("round", "ceiling", "floor", "round_any")
         self._may_round = can_round and bool({5, 10} & script.numbers)
@@ -80,8 +81,24 @@ class Totals:
                 yield Flag(Problem.RECOVERABLE, f"each hidden cell is 1, by the total {total}")
             if left := next((total.value - each for each in sums if each and self._is_small(total.value - each)), 0):
                 yield Flag(Problem.RECOVERABLE, f"{left:g} from the total {total}")
+        # A blank cell is more often beside a heading than hidden.
+        if not totals and any(parts[at].text for at in hidden):
+            yield from self._from_unnamed_totals(sheet, parts)
         if not totals and len(hidden) < 2 and len(parts) > 1 and shown and not sheet.is_prose:
             yield from self._from_other_totals(sheet, parts, shown, is_one_hidden=bool(hidden))
+
+    def _from_unnamed_totals(self, sheet: Sheet, parts: list[Figure]) -> Iterator[Flag]:
+        """A count may be the sum of those after it or before it, unless it is named by one of an input's labels."""
+        is_row = parts[0].row == parts[-1].row
+        for at, whole in enumerate(parts[:200]):
+            names = [sheet.block.header[whole.column]] if is_row else sheet.block.rows[whole.row][: sheet.keys][-1:]
+            if any(name in self._labels for name in names):
+                continue
+            for side in (parts[at + 1 : at + 1 + _LONGEST_GROUP], parts[max(at - _LONGEST_GROUP, 0) : at][::-1]):
+                for end in range(2, len(side) + 1):
+                    shown = [each.value for each in side[:end] if each.meaning != "suppressed"]
+                    if len(shown) == end - 1 and self._is_small(left := whole.value - sum(shown)):
+                        yield Flag(Problem.MAY_BE_SMALL, f"{left:g}, if {whole} is a total")
 
     def _from_other_totals(
         self, sheet: Sheet, parts: list[Figure], shown: float, *, is_one_hidden: bool

@@ -129,6 +129,8 @@ def test_rows_about_individuals_fail(check, name, text):
         ("group,n\nA,<8 (1.3%)\nB,<8 (2.0%)\n", "worked out: from the share 1.3%"),
         ("arm,n,died_pct\nZorvax,150,2.0\nPlimmer,150,20.0\n", "worked out: 3 from 2.0"),
         ("band,deaths,pyears,rate_per_100py\nthin,3,703,0.4\nthick,22,303,7.3\n", "Counts under 8: 3"),
+        ("band,n,deaths per 100k\nyoung,48,4167\nold,188,5851\n", "worked out: 2 from 4167"),
+        ("band,pyrs,rate per 1000\nyoung,703,4.3\nold,303,72.6\n", "worked out: 3 from 4.3"),
         ("ward,visits\nQuillon,10\nBrevick,40\n", "10 (Quillon, visits) is of 5 people"),
         ("ward,mean_age\nQuillon,61.2\nBrevick,55.1\n", "fewer than 8 people: 61.2"),
         ("Age ranged from 20 to 89", "Minima or maxima"),
@@ -171,6 +173,11 @@ def test_what_breaks_a_rule_fails_and_says_why(check, text, reason):
         "band,n,deaths,pyears,rate_per_100py\nthin,109,13,703,1.8\nthick,191,22,303,7.3\n",
         "model,n,parameters,AIC\nsmall,300,3,2198.1\nlarge,300,5,2048.6\n",
         "gene,mutated,freq\nGENEA,95,0.317\nGENEB,12,0.04\n",
+        "Active: 531 of 2,567 (20.7%) were ill\nNot active: 304 of 2,505 (12.1%) were ill\n",
+        "Pearson's X^2: Rao & Scott adjustment\nn = 300",
+        "gene,mutated,pct\nGENEA,95,49.5\nGENEB,12,6.2\n",
+        "organ,Zorvax,Plimmer\nheart,22,25\neye,[REDACTED],[REDACTED]\nskin,47,61\n",
+        "band,stays,deaths_per_1000\nyoung,112,107.1\nold,188,58.5\n",
         "Randomised: 300\nIn the first arm: 151 patients\nIn the second: 149 patients\n",
     ],
 )
@@ -185,6 +192,9 @@ def test_what_describes_only_large_groups_passes(check, text):
         ("bare.txt", "[1] 3"),
         ("flow.txt", "Patients: 300\nWith consent: 280 patients\nWith a scan: 279 patients\n"),
         ("subset.txt", "Women: 90\nAfter dropping smokers: 87 women\n"),
+        ("parts.csv", "group,n\nDiabetes,40\n  mild,34\n  severe,*\n"),
+        ("parts.txt", "Diabetes: 40 patients\nOf whom on insulin: 36 patients\n"),
+        ("rates.csv", "band,stays,deaths_per_1000\nyoung,48,41.7\nold,188,58.5\n"),
         ("flow.csv", "step,count\nscreened,300\neligible,260\ntreated,255\n"),
         ("words.txt", "We left out three older patients"),
         ("word.txt", "Deaths: Two"),
@@ -235,6 +245,16 @@ def test_the_runners_notes_tell_how_many_are_behind_a_figure(check):
     assert verdict("n,lo,hi\n300,13.4,82.1\n", ("extreme", 82.1, 1)) == "fail"
     assert [verdict("Odds ratio 1.85", ("model", 300, size)) for size in (290, 7)] == ["pass", "fail"]
     assert [verdict("Results: 12 rows", ("rows", 12, size, "id")) for size in (12, 6)] == ["pass", "fail"]
+
+
+def test_a_rate_is_traced_to_its_count_by_the_scripts_factor(check):
+    script = f"{SCRIPT}; unique(d); 1e4 * mean(d$sex)"
+    assert check("band,n,crude\nyoung,48,416.7\nold,188,585.1\n", "t.csv", script=script).verdict != "pass"
+    verdicts = [
+        check("Deaths: 416.7 in ten thousand", script=script, notes=[("share", 1 / 24, size)]).verdict
+        for size in (12, 2)
+    ]
+    assert verdicts == ["pass", "fail"]
 
 
 def test_rows_are_not_taken_for_people(check):
