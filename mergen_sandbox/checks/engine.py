@@ -11,6 +11,7 @@ from mergen_sandbox.checks.figures import Sheet
 from mergen_sandbox.checks.grounds import Grounds
 from mergen_sandbox.checks.individuals import individuals_in
 from mergen_sandbox.checks.layout import understand
+from mergen_sandbox.checks.nesting import Nesting
 from mergen_sandbox.checks.notes import Notes
 from mergen_sandbox.checks.printed import table_of
 from mergen_sandbox.checks.reading import LONGEST_TEXT, Content, read_output, read_text
@@ -60,6 +61,7 @@ def check_outputs(
     notes = Notes(evidence, spelt, thresholds)
     grounds, texts = Grounds(data, spelt, notes, thresholds), Texts(data, spelt, thresholds)
     totals = Totals([sheet for _, _, sheets in read for sheet in sheets], data, spelt, thresholds)
+    nesting = Nesting(data, spelt, thresholds)
     # The answer's sentence rests on the same people as the printed output that it is taken from.
     printed = [sheet for output, _, sheets in read if not output.file for sheet in sheets]
     for output, content, sheets in read:
@@ -75,7 +77,7 @@ def check_outputs(
                 # The numbers in people's rows are not counts or summaries, whatever they look like.
                 if sheet.is_prose or not any(flag.problem is Problem.ROWS for flag in rows):
                     own += grounds.flags(sheet, shows_a_size=bool(meanings & {"count", "freedom"}))
-                    own += totals.flags(sheet)
+                    own += () if totals.is_rounded(sheet) else (*totals.flags(sheet), *nesting.flags(sheet))
     items = [item_of(path, own, thresholds) for path, own in flags.items()]
     return sorted(items, key=lambda item: WORST_FIRST.index(item.verdict))
 

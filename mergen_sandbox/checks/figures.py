@@ -27,6 +27,10 @@ class Figure:
         return self.text.replace(",", "").isdecimal()
 
     @property
+    def may_be_count(self) -> bool:
+        return self.meaning in ("suppressed", "count") or (self.is_whole and self.meaning in ("total", None))
+
+    @property
     def digits(self) -> int:
         return len(re.sub(r"e.*|\D", "", self.text).lstrip("0"))
 

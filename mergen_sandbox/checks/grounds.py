@@ -13,6 +13,7 @@ from mergen_sandbox.checks.inference import Inference
 from mergen_sandbox.checks.meanings import (
     AT_RISK,
     COUNT_IN_WORDS,
+    NUMBER_IN_WORDS,
     NUMBER_WORDS,
     SIZE_OF_GROUP,
     TOTAL_OF_OTHERS,
@@ -41,6 +42,7 @@ class Grounds:
         self._measurements = [column for column in named if column.is_measurement]
         self._sizes = {size for source in data.sources for size in (source.rows, source.people)}
         self._can_count = script.uses(*_COUNTING) or bool(notes.by_kind["model"])
+        self._has_number_words = any(text.casefold() in NUMBER_WORDS for text in script.strings)
         self._picks_people = script.uses(*_PICKING_PEOPLE)
         self._takes_each_once = script.uses(*_TAKING_EACH_PERSON_ONCE)
         # Of those that the script made, with one row for each.
@@ -116,7 +118,9 @@ class Grounds:
 
     def _counts_in_words(self, sheet: Sheet) -> Iterator[Flag]:
         cells = (cell for row in sheet.block.rows for cell in row[sheet.keys :] if cell not in self._data.labels)
-        for found in (each for cell in cells for each in COUNT_IN_WORDS.finditer(cell)):
+        # A script that holds such a word by itself can put it anywhere.
+        pattern = NUMBER_IN_WORDS if self._has_number_words else COUNT_IN_WORDS
+        for found in (each for cell in cells for each in pattern.finditer(cell)):
             word, (start, end) = found["word"].casefold(), found.span("word")
             before, after = found.string[max(0, start - 40) : start], found.string[end : end + 40]
             if self._is_small(NUMBER_WORDS.index(word) + 1) and not self._script.spells(before, word, after):

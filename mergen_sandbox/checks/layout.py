@@ -15,6 +15,7 @@ from mergen_sandbox.checks.sentences import DATE, FIGURE, SUPPRESSED, Sentences
 _MOST_KEYS = 20
 _EMPTY = re.compile(r"|NA|<NA>|NaN|[-–—*.xX]+")
 _ROW_NUMBER = re.compile(r"\d+(\.\d)?:?|\[\d+,\]")
+_OF_ROW_NUMBERS = ("rank", "position", "index", "row", "top")
 _BAND = re.compile(r"[(\[][-\d.e+Inf]+, ?[-\d.e+Inf]+[)\]]|[\d.]+ ?(-<?|–|to) ?[\d.]+|[\d.]+\+|[<>≤≥]=? ?[\d.]+")
 _PARTS_OF_A_MODEL = re.compile(r"(n |number of )?(parameters|params|predictors|covariates|iterations|knots)")
 _SIZE_IN_HEADER = re.compile(r"(?i)[ ,(]{0,4}\bn ?= ?[\d,]+\)?")
@@ -53,7 +54,9 @@ def _with_keys(block: Block, data: Data, script: Script) -> Sheet:
     keys, first, is_named = 0, 0, False
     for index, name in enumerate(header[:-1][:_MOST_KEYS]):
         cells = [row[index] for row in rows if not _EMPTY.fullmatch(row[index])]
-        if index == 0 and (is_cross or (name in ("", "X") and any(header))):
+        if index == 0 and plain(name) in _OF_ROW_NUMBERS and all(map(_ROW_NUMBER.fullmatch, cells)):
+            first = 1
+        elif index == 0 and (is_cross or (name in ("", "X") and any(header))):
             first = not is_cross and all(map(_ROW_NUMBER.fullmatch, cells))
             if is_cross and name and meaning_of(name, is_whole=True) == "count":
                 break

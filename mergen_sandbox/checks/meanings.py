@@ -20,6 +20,7 @@ _AT_THE_END = r"(?:^|[:=]) *(?=\w+\.?$)"
 # "At least one visit" and "Two Sample t-test" count nobody.
 _BEFORE_PEOPLE = rf"(?<!least )(?<!than )\b(?=\w+ (?!sample )(?:\w+ )?{PEOPLE.pattern})"
 COUNT_IN_WORDS = re.compile(rf"(?i)(?:{_AT_THE_END}|{_BEFORE_PEOPLE})(?P<word>{'|'.join(NUMBER_WORDS)})\b(?: \w+)?")
+NUMBER_IN_WORDS = re.compile(rf"(?i)\b(?P<word>{'|'.join(NUMBER_WORDS)})\b(?: \w+)?")
 THINGS = _any_of(
     """iterations groups arms variables columns parameters estimates clusters folds imputations components predictors
     df degrees"""
@@ -66,6 +67,12 @@ AT_RISK = re.compile(r"(?i)\b(at|n)[ ._]?risk")
 LATER_STEP = _any_of(
     "after_(dropping|excluding|removing|exclusions?) remain(ing|ed)? analy[sz]ed complete_cases of_(which|whom)"
 )
+CUMULATIVE = _any_of("cum cumulative running to_date")
+UP_TO = _any_of("by up_to within below above under over at_(least|most)")
+WHOLE_OF_OTHERS = _any_of(
+    """patients people subjects participants admissions discharges procedures evaluable assessed tested screened
+    eligible examined measured enrolled randomi[sz]ed itt"""
+)
 TOTAL_OF_OTHERS = re.compile(r"^(grand )?(total|sum|overall|all)\b|\b(total|overall)$")
 SIZE_OF_GROUP = re.compile(r"(n|nobs|(number of |n )?(patients|people|subjects|participants)|population|denominator)")
 
@@ -96,7 +103,9 @@ def meaning_of(label: str, *, is_whole: bool) -> Meaning | None:
         return "share"
     # "Median number of visits" is a median, and "number above the median" is a count.
     if count and all(count.start() < other.start() for other in (model, summary) if other):
-        return "share" if (share := _SHARE.search(words)) and share.start() < count.start() else "count"
+        # aggregate() names a column resp_rate.n.
+        is_share = (share := _SHARE.search(words)) and share.start() < count.start() and not label.endswith(".n")
+        return "share" if is_share else "count"
     if summary and not (model and model.start() <= summary.start()):
         return "summary"
     if model or (

@@ -22,7 +22,7 @@ _WORDS_COMPARED = 6
 _SHORTEST = 3
 _LONG_NUMBER = 10_000  # a smaller one is an identifier only where it is called one
 _NAMED_NUMBERS = re.compile(
-    r"(?<![\w.])([^\W\d][\w.]*+)(?: (?:no|number)\.?)?(?:[ :=#]+| *%in% c\()"
+    r"(?<![\w.])(?<!\bper )([^\W\d][\w.]*+)(?: (?:no|number)\.?)?(?:[ :=#]+| *%in% c\()"
     r"((?:\d++(?![.\d]*%|\.\d)(?:, | and |,| )?)+)"
 )
 

@@ -7,7 +7,7 @@ from itertools import combinations, pairwise
 
 from mergen_sandbox.checks.data import Data
 from mergen_sandbox.checks.figures import Figure, Sheet
-from mergen_sandbox.checks.meanings import AT_RISK, LATER_STEP, SIZE_OF_GROUP, TOTAL_OF_OTHERS, plain
+from mergen_sandbox.checks.meanings import AT_RISK, SIZE_OF_GROUP, TOTAL_OF_OTHERS, plain
 from mergen_sandbox.checks.script import Script
 from mergen_sandbox.checks.verdicts import Flag, Problem
 from mergen_sandbox.policy.thresholds import Thresholds
@@ -18,16 +18,11 @@ _MOST_TOTALS = 20
 Named = list[tuple[str, Figure]]
 
 
-def _may_be_count(figure: Figure) -> bool:
-    return figure.meaning in ("suppressed", "count") or (figure.is_whole and figure.meaning in ("total", None))
-
-
 class Totals:
     def __init__(self, sheets: Sequence[Sheet], data: Data, script: Script, thresholds: Thresholds) -> None:
         """`sheets` are those of all the run's outputs, since they are released together."""
         self._is_small = thresholds.is_small
         self._labels = data.labels
-        self._people = min((each.people for each in data.sources if each.is_about_people), default=math.inf)
         can_round = script.uses("round", "ceiling", "floor", "round_any")
         self._may_round = can_round and bool({5, 10} & script.numbers)
         self._stated: dict[str, list[Figure]] = {}  # by the name of their row
@@ -43,11 +38,12 @@ class Totals:
                 continue
             self._alike.setdefault(_shape(sheet), []).append(sheet)
 
+    def is_rounded(self, sheet: Sheet) -> bool:
+        counts = [figure.value for figure in sheet.figures if figure.may_be_count and figure.meaning != "suppressed"]
+        return self._may_round and bool(counts) and not any(count % 5 for count in counts)
+
     def flags(self, sheet: Sheet) -> Iterator[Flag]:
-        counts = [figure for figure in sheet.figures if _may_be_count(figure)]
-        if self._may_round and not any(figure.value % 5 for figure in counts if figure.meaning != "suppressed"):
-            return
-        for part in counts:
+        for part in (figure for figure in sheet.figures if figure.may_be_count):
             if part.of and self._is_small(left := part.of.value - part.value):
                 yield Flag(Problem.RECOVERABLE, f"{left:g} are not among {part}")
         known: dict[Figure, float] = {}
@@ -60,7 +56,6 @@ class Totals:
             if len(known) == before:
                 break
         yield from self._at_risk(sheet)
-        yield from self._steps(sheet)
         yield from self._differences(sheet)
 
     def _from_totals(self, sheet: Sheet, series: Named, known: dict[Figure, float]) -> Iterator[Flag]:
@@ -122,27 +117,11 @@ class Totals:
                 if self._is_small(earlier.value - later.value) and (sheet.block.title or earlier.label == later.label):
                     yield Flag(Problem.AT_RISK, f"from {earlier.text} to {later}")
 
-    def _steps(self, sheet: Sheet) -> Iterator[Flag]:
-        """In the flow of a study, the fall from one count to the next is a count too."""
-        for column in sheet.by_column.values():
-            counts = [each for each in column if each.is_whole and _may_be_count(each) and each.row >= 0]
-            # A line with more figures is a result about a group, unless its words say otherwise.
-            for earlier, later in pairwise(counts):
-                if earlier.row == later.row or not self._is_small(fall := earlier.value - later.value):
-                    continue
-                is_alone = len(sheet.by_row[earlier.row]) == len(sheet.by_row[later.row]) == 1
-                must_overlap = earlier.value + later.value > self._people and earlier.value <= self._people
-                words = later.label if sheet.is_prose else sheet.name_of(later.row)
-                if LATER_STEP.search(plain(words)) or (is_alone and must_overlap):
-                    yield Flag(Problem.MAY_BE_SMALL, f"{fall:g} between {earlier.text} and {later}")
-
     def _differences(self, sheet: Sheet) -> Iterator[Flag]:
         """Between a table and the same one of a part of its people."""
         for one, other in combinations(self._alike.get(_shape(sheet), [])[:_MOST_TOTALS], 2):
             pairs = [
-                (a, b)
-                for a, b in zip(one.figures, other.figures, strict=False)
-                if _may_be_count(a) and _may_be_count(b)
+                (a, b) for a, b in zip(one.figures, other.figures, strict=False) if a.may_be_count and b.may_be_count
             ]
             gaps = [a.value - b.value for a, b in pairs if not math.isnan(a.value - b.value)]
             if sheet in (one, other) and len(gaps) > 1 and (min(gaps) >= 0 or max(gaps) <= 0):
@@ -164,7 +143,7 @@ def _series(sheet: Sheet) -> Iterator[Named]:
         named = [
             ("total" if plain(each.label) == "of" else plain(each.label), each)
             for each in sheet.figures
-            if _may_be_count(each) and each not in wholes
+            if each.may_be_count and each not in wholes
         ]
         yield [
             ("" if SIZE_OF_GROUP.fullmatch(name) and len(sheet.by_row[each.row]) > 1 else name, each)
@@ -174,7 +153,7 @@ def _series(sheet: Sheet) -> Iterator[Named]:
             yield [
                 (plain(each.label) or "n" * (each.meaning == "count" and each is row[0]), each)
                 for each in row
-                if _may_be_count(each) and each not in wholes
+                if each.may_be_count and each not in wholes
             ]
         return
     for column in sheet.by_column.values():
@@ -185,7 +164,7 @@ def _series(sheet: Sheet) -> Iterator[Named]:
 
 
 def _first_of_cells(figures: list[Figure]) -> list[Figure]:
-    return list({(each.row, each.column): each for each in reversed(figures) if _may_be_count(each)}.values())[::-1]
+    return list({(each.row, each.column): each for each in reversed(figures) if each.may_be_count}.values())[::-1]
 
 
 def _sums_around(values: list[float], at: int) -> Iterator[float]:

@@ -131,6 +131,8 @@ def test_rows_about_individuals_fail(check, name, text):
         ("band,deaths,pyears,rate_per_100py\nthin,3,703,0.4\nthick,22,303,7.3\n", "Counts under 8: 3"),
         ("band,n,deaths per 100k\nyoung,48,4167\nold,188,5851\n", "worked out: 2 from 4167"),
         ("band,pyrs,rate per 1000\nyoung,703,4.3\nold,303,72.6\n", "worked out: 3 from 4.3"),
+        ("band,expected,SMR\na,1.48,1.35\nb,2.61,1.15\nc,3.05,2.29\nd,5.91,1.86\n", "worked out: 2 from"),
+        ("band,controls,ratio\na,115,0.009\nb,90,0.1\nc,67,0.284\nd,31,0.419\n", "worked out: 1 from 0.009"),
         ("ward,visits\nQuillon,10\nBrevick,40\n", "10 (Quillon, visits) is of 5 people"),
         ("ward,mean_age\nQuillon,61.2\nBrevick,55.1\n", "fewer than 8 people: 61.2"),
         ("Age ranged from 20 to 89", "Minima or maxima"),
@@ -178,6 +180,13 @@ def test_what_breaks_a_rule_fails_and_says_why(check, text, reason):
         "gene,mutated,pct\nGENEA,95,49.5\nGENEB,12,6.2\n",
         "organ,Zorvax,Plimmer\nheart,22,25\neye,[REDACTED],[REDACTED]\nskin,47,61\n",
         "band,stays,deaths_per_1000\nyoung,112,107.1\nold,188,58.5\n",
+        "arm,Tarmouth,Brevick\nZorvax,20,18\nPlimmer,130,125\n",
+        "code,patients\n4019,36\n4280,35\n2500,33\n5849,28\n",
+        "site,evaluable,stable\nnorth,104,92\nsouth,96,96\n",
+        "group,N,Observed\nrx=a,105,68\nrx=b,100,61\nrx=c,95,23\n",
+        "year,events\n1,86\n2,135\n3,151\n4,170\n",
+        "oxygen,resp_rate.n,resp_rate.mean\nnone,86,19.5\nsome,28,22.9\n",
+        "n = 300\n    exp(coef) exp(-coef)\nage    1.0172     0.9831\nsex    0.5986     1.6707\n",
         "Randomised: 300\nIn the first arm: 151 patients\nIn the second: 149 patients\n",
     ],
 )
@@ -195,6 +204,13 @@ def test_what_describes_only_large_groups_passes(check, text):
         ("parts.csv", "group,n\nDiabetes,40\n  mild,34\n  severe,*\n"),
         ("parts.txt", "Diabetes: 40 patients\nOf whom on insulin: 36 patients\n"),
         ("rates.csv", "band,stays,deaths_per_1000\nyoung,48,41.7\nold,188,58.5\n"),
+        ("stable.csv", "site,evaluable,stable\nnorth,84,83\nsouth,80,80\n"),
+        ("helped.csv", "site,women,helped\nnorth,160,157\nsouth,140,101\n"),
+        ("sets.csv", "set,Zorvax,Plimmer\nFull,150,150\nPer protocol,146,131\n"),
+        ("so_far.csv", "year,events\n1,86\n2,135\n3,151\n4,155\n"),
+        ("bounds.csv", "bound,count\nbelow 140,101\nbelow 160,120\nbelow 180,124\n"),
+        ("ranked.csv", "rank,count\n1,42\n2,29\n3,17\n"),
+        ("drinks.csv", "n,total_drinks,mean_drinks\n16,58,4.5\n"),
         ("flow.csv", "step,count\nscreened,300\neligible,260\ntreated,255\n"),
         ("words.txt", "We left out three older patients"),
         ("word.txt", "Deaths: Two"),
@@ -221,6 +237,15 @@ def test_what_cannot_be_told_is_for_review(check, name, content):
 
 def test_a_count_in_words_is_no_result_if_the_script_spells_it_out(check):
     assert check("There is one row each", script='cat("There is one row each")').verdict == "pass"
+
+
+def test_a_number_word_is_a_count_anywhere_if_the_script_can_pick_it(check):
+    text, script = "It was found in two of those examined", 'cat("It was found in", c("one", "two")[k], "of those")'
+    assert check(text, script=script).verdict == "review"
+
+
+def test_a_figure_for_each_patient_is_no_patients_number(check):
+    assert check("Median visits per patient: 5\nn = 300", notes=[("summary", 5, 300)]).verdict == "pass"
 
 
 def test_a_limit_that_rounds_to_one_is_no_count_but_a_row_of_counts_is(check):
