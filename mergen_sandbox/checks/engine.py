@@ -46,19 +46,19 @@ def check_outputs(
 ) -> list[Item]:
     """The worst first. `evidence` is what the runner noted while `script` made these outputs from `data`."""
     spelt, room = Script(script), _MOST_FIGURES_OF_A_RUN
+    notes = Notes(evidence, data, spelt, thresholds)
     flags: dict[str, list[Flag]] = {output.path: [] for output in outputs}
     read: list[tuple[Output, Content, list[Sheet]]] = []
     for output in outputs:
         with _failing_safely(flags[output.path]):
             content = _content(output) if room > 0 else Content(unread="the run's outputs are too many or too long")
-            sentences = Sentences(data, spelt, allowed := min(room, _MOST_FIGURES))
+            sentences = Sentences(data, spelt, notes.rare_extremes, allowed := min(room, _MOST_FIGURES))
             sheets = [understand(block, sentences) for block in content.blocks[:_MOST_BLOCKS]]
             if sentences.room < 0 or len(content.blocks) > _MOST_BLOCKS:
                 content.unread = content.unread or "its later figures, since it has so many"
             room -= 20 + allowed - sentences.room + sum(len(block.rows) for block in content.blocks) // 10
             read.append((output, content, sheets))
 
-    notes = Notes(evidence, spelt, thresholds)
     grounds, texts = Grounds(data, spelt, notes, thresholds), Texts(data, spelt, thresholds)
     totals = Totals([sheet for _, _, sheets in read for sheet in sheets], data, spelt, thresholds)
     nesting = Nesting(data, spelt, thresholds)

@@ -148,7 +148,7 @@ class Grounds:
         if not figure.value:
             return None if self._thresholds.allow_zero_cells or sheet.is_prose else Flag(Problem.ZERO, str(figure))
         # As in "one patient had 15 visits".
-        is_extreme = any(self._is_small(note.size) for note in self._notes.near("extreme", figure.value))
+        is_extreme = figure.value in self._notes.rare_extremes
         if is_extreme and (sheet.is_prose or len(sheet.block.rows) == 1) and figure.value not in self._sizes:
             return Flag(Problem.MAY_BE_ROWS, f"{figure} is also a minimum or maximum")
         is_size = figure.value in self._sizes or any(figure.value in (each.rows, each.people) for each in groups)
@@ -259,7 +259,7 @@ class Grounds:
         """Several can round to one figure, and a whole number without words is near one of them by chance."""
         notes = self._notes.of(figure)
         exact = [note for note in notes if note.value == figure.value]
-        if figure.meaning == "summary":
+        if figure.meaning == "summary" or (exact and not figure.meaning and self._notes.has_series(sheet, figure)):
             notes = exact if exact and figure.is_whole else notes
             return [note for note in notes if note.kind != "share"] or notes
         return exact if figure.is_whole and not figure.meaning and not self._notes.has_series(sheet, figure) else notes
@@ -291,6 +291,8 @@ class Grounds:
             return Flag(Problem.MAY_BE_SMALL, str(figure)) if any(map(self._is_small, parts)) else None
         if not sheet.has_named_rows:
             return Flag(Problem.MAY_BE_ROWS, f"{figure}, in a list whose rows have no names")
+        if sheet.is_prose and sum(each.label == "," for each in sheet.by_row[figure.row][:40]) > 3:
+            return Flag(Problem.MAY_BE_ROWS, f"{figure}, in a list of bare numbers")
         if figure.meaning is None and (column := self._holding(sheet, figure)):
             return Flag(Problem.MAY_BE_ROWS, f"{figure} is a value of {column.name}")
         if flag := self._as_somebodys_value(figure):
@@ -324,8 +326,11 @@ class Grounds:
 
     def _as_noted_extreme(self, figure: Figure, groups: list[Group]) -> Flag | None:
         """Whatever its words say, it is exactly a minimum or maximum, and nothing else that is known."""
-        is_extreme = any(self._is_small(note.size) for note in self._notes.near("extreme", figure.value))
-        if not is_extreme or self._notes.is_of_many(figure) or self._is_counted(figure):
+        if self._notes.is_of_many(figure) or self._is_counted(figure):
+            return None
+        if figure.meaning != "model" and not figure.is_whole and self._notes.is_rescaled_extreme(figure, self._sizes):
+            return Flag(Problem.MAY_BE_ROWS, f"{figure} may be made from a minimum or maximum")
+        if figure.value not in self._notes.rare_extremes:
             return None
         if figure.meaning is None or any(figure.value in (each.rows, each.people) for each in groups):
             return None
@@ -338,7 +343,8 @@ class Grounds:
         """Words can mislead: a platelet count is no count of people, nor a mean arterial pressure a mean of many."""
         has_no_source = figure.meaning == "count" and not self._can_count
         for column in (each for each in self._measurements if each.find(figure.value, figure.margin)):
-            if has_no_source or self._picks_people or f" {plain(column.name)} " in f" {plain(figure.label)} ":
+            is_named = re.search(rf"(?<!\bno )(?<!without )(?<!missing )\b{plain(column.name)}\b", plain(figure.label))
+            if has_no_source or self._picks_people or is_named:
                 return Flag(Problem.MAY_BE_ROWS, f"{figure} is a value of {column.name}")
         return None
 

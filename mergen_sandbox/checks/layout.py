@@ -15,6 +15,7 @@ from mergen_sandbox.checks.sentences import DATE, FIGURE, SUPPRESSED, Sentences
 _MOST_KEYS = 20
 _EMPTY = re.compile(r"|NA|<NA>|NaN|[-–—*.xX]+")
 _ROW_NUMBER = re.compile(r"\d+(\.\d)?:?|\[\d+,\]")
+_LIST_MARK = re.compile(r"^(\d+)[.)] +")
 _OF_ROW_NUMBERS = ("rank", "position", "index", "row", "top")
 _BAND = re.compile(r"[(\[][-\d.e+Inf]+, ?[-\d.e+Inf]+[)\]]|[\d.]+ ?(-<?|–|to) ?[\d.]+|[\d.]+\+|[<>≤≥]=? ?[\d.]+")
 _PARTS_OF_A_MODEL = re.compile(r"(n |number of )?(parameters|params|predictors|covariates|iterations|knots)")
@@ -115,9 +116,10 @@ def _are_codes(name: str, cells: list[str], header: list[str], data: Data, scrip
 
 
 def _in_prose(block: Block, sentences: Sentences) -> Iterator[Figure]:
-    heading = ""
+    heading, marks = "", [found[1] for (line,) in block.rows if (found := _LIST_MARK.match(line))]
+    is_numbered = len(marks) > 1 and marks == [str(number + 1) for number in range(len(marks))]
     for row, (line,) in enumerate(block.rows):
-        figures = sentences.figures_in(line, title=heading)
+        figures = sentences.figures_in(_LIST_MARK.sub("", line) if is_numbered else line, title=heading)
         heading = heading if figures else line
         yield from _placed(figures, row, 0)
 

@@ -65,9 +65,12 @@ _NAME = _any_of(
 PER_SO_MANY = re.compile(r"\bper ?(10*( ?000|k)|100)(?!\d)")
 AT_RISK = re.compile(r"(?i)\b(at|n)[ ._]?risk")
 LATER_STEP = _any_of(
-    "after_(dropping|excluding|removing|exclusions?) remain(ing|ed)? analy[sz]ed complete_cases of_(which|whom)"
+    """after_(dropping|excluding|removing|exclusions?) remain(ing|ed)? analy[sz]ed complete_cases
+    of_(which|whom|these|those|them)"""
 )
+FRACTION_IN_WORDS = re.compile(r"(?i)\b(?:half|(?:a|one|two|three|four)[ -](third|quarter|fifth)s?)(?= of\b)")
 CUMULATIVE = _any_of("cum cumulative running to_date")
+EITHER = _any_of("either union any")
 UP_TO = _any_of("by up_to within below above under over at_(least|most)")
 WHOLE_OF_OTHERS = _any_of(
     """patients people subjects participants admissions discharges procedures evaluable assessed tested screened

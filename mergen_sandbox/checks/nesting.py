@@ -5,16 +5,26 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise, permutations, product
+from itertools import accumulate, combinations, islice, pairwise, permutations, product
 
 from mergen_sandbox.checks.data import Data
 from mergen_sandbox.checks.figures import Figure, Sheet, number_in
-from mergen_sandbox.checks.meanings import CUMULATIVE, LATER_STEP, SIZE_OF_GROUP, UP_TO, WHOLE_OF_OTHERS, plain
+from mergen_sandbox.checks.meanings import (
+    CUMULATIVE,
+    EITHER,
+    FRACTION_IN_WORDS,
+    LATER_STEP,
+    SIZE_OF_GROUP,
+    UP_TO,
+    WHOLE_OF_OTHERS,
+    plain,
+)
 from mergen_sandbox.checks.script import Script
 from mergen_sandbox.checks.verdicts import Flag, Problem
 from mergen_sandbox.policy.thresholds import Thresholds
 
 _MOST_LINES, _LONGEST_LINE = 30, 200
+_PIECES = {"half": 2, "third": 3, "quarter": 4, "fifth": 5}
 _CHANCE = 1e-3
 
 
@@ -38,6 +48,7 @@ class Nesting:
     def flags(self, sheet: Sheet) -> Iterator[Flag]:
         yield from self._steps(sheet)
         if sheet.is_prose:
+            yield from self._rest_of_a_sentence(sheet)
             return
         rows, columns = _lines(sheet)
         for lines, across in ((rows, columns), (columns, rows)):
@@ -47,6 +58,7 @@ class Nesting:
             for line in list(lines.values())[:_MOST_LINES]:
                 yield from self._running_totals(line, across, sheet.block.title)
                 yield from self._left_out_of_a_mean(line)
+                yield from self._overlaps(line, across)
 
     def _must_overlap(self, larger: float, smaller: float) -> bool:
         return any(larger <= size < larger + smaller for size in self._sizes)
@@ -56,13 +68,35 @@ class Nesting:
         for column in sheet.by_column.values():
             counts = [each for each in column if each.is_whole and each.may_be_count and each.row >= 0]
             for earlier, later in pairwise(counts):
-                if earlier.row == later.row or not self._is_small(earlier.value - later.value):
+                if (earlier.row == later.row and not sheet.is_prose) or not self._is_small(earlier.value - later.value):
                     continue
                 # A line with more figures is a result about a group, unless its words say otherwise.
                 is_alone = len(sheet.by_row[earlier.row]) == len(sheet.by_row[later.row]) == 1
                 words = later.label if sheet.is_prose else sheet.name_of(later.row)
                 if LATER_STEP.search(plain(words)) or (is_alone and self._must_overlap(earlier.value, later.value)):
                     yield _between(earlier, later)
+
+    def _rest_of_a_sentence(self, sheet: Sheet) -> Iterator[Flag]:
+        """As in "254 took part, 230 in town and 23 on farms"."""
+        for row, figures in sheet.by_row.items():
+            counts = [each for each in figures[:_MOST_LINES] if each.is_whole and each.may_be_count]
+            if fraction := FRACTION_IN_WORDS.search(sheet.block.rows[row][0]):
+                pieces = _PIECES[(fraction[1] or "half").lower()]
+                few = (each for each in counts if self._is_small(round(each.value / pieces)))
+                yield from (Flag(Problem.MAY_BE_SMALL, f"{fraction[0]} of {each}") for each in few)
+            for at, whole in enumerate(counts):
+                for parts in list(accumulate(each.value for each in counts[at + 1 :]))[1:]:
+                    if self._is_small(whole.value - parts):
+                        yield Flag(Problem.MAY_BE_SMALL, f"{whole.value - parts:g} that are left from {whole}")
+
+    def _overlaps(self, line: _Line, across: dict[int, _Line]) -> Iterator[Flag]:
+        """Two counts, less that of those who are in either, leave those who are in both."""
+        counts = dict(islice(line.counts.items(), _MOST_LINES))
+        for either in (each for at, each in counts.items() if EITHER.search(plain(" ".join(across[at].names)))):
+            for one, other in combinations((each for each in counts.values() if each is not either), 2):
+                both = one.value + other.value - either.value
+                if max(one.value, other.value) <= either.value and self._is_small(both):
+                    yield Flag(Problem.MAY_BE_SMALL, f"{both:g} are in both {one} and {other}")
 
     def _part_of_whole(self, whole: _Line, part: _Line) -> Iterator[Flag]:
         """As "evaluable" beside "stable". Two of an input's labels have nobody in common."""

@@ -5,6 +5,7 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Collection
 
+from mergen_sandbox.checks.data import Data
 from mergen_sandbox.checks.figures import Figure, Sheet
 from mergen_sandbox.checks.meanings import meaning_of, plain
 from mergen_sandbox.checks.script import Script
@@ -22,20 +23,31 @@ _KINDS = {
     None: ("summary", "extreme", "share", "total", "count"),
 }
 _DAYS = (30.4, 30.44, 30.4375, 365, 365.24, 365.25)
+_OTHER_UNITS = (7, 12, 24, 30, 60, 100, 1000, 3600)
 _MOST_SUMS = 100
 _STATISTICS = _KINDS["summary"]
 
 
 class Notes:
-    def __init__(self, evidence: Evidence, script: Script, thresholds: Thresholds) -> None:
+    def __init__(self, evidence: Evidence, data: Data, script: Script, thresholds: Thresholds) -> None:
         self._divisors = [number for number in script.numbers if number in _DAYS]
+        units = script.numbers & {*_DAYS, *_OTHER_UNITS}
+        self._factors = [*units, *(1 / unit for unit in units)]
         self._scales = script.scales
         self._least, self._is_complete = thresholds.min_cell, evidence.is_complete
         self.by_kind: defaultdict[str, list[Note]] = defaultdict(list)
+        # In a table with a row for each person, the largest count is somebody's own.
+        people = {source.people for source in data.sources if source.people < source.rows}
+        counts_each = any(
+            each.kind == "rows" and each.value == each.size and each.size in people and data.is_person(each.subject)
+            for each in evidence.notes
+        )
         for note in sorted(evidence.notes, key=lambda note: note.value):
-            own = note.model_copy(update={"kind": "count"}) if _is_of_counts(note) else note
+            is_count = _is_of_counts(note) and not (counts_each and note.kind == "extreme")
+            own = note.model_copy(update={"kind": "count"}) if is_count else note
             self.by_kind[own.kind].append(own)
         self._values = {kind: [note.value for note in notes] for kind, notes in self.by_kind.items()}
+        self.rare_extremes = {note.value for note in self.by_kind["extreme"] if note.size < self._least}
         # Then a summary in another unit, such as a median in days over 365, is of a large group too.
         self.has_only_large_summaries = (
             evidence.is_complete
@@ -83,6 +95,15 @@ class Notes:
         # A small sum may have been divided by a number that the runner did not see.
         small = [part for part in sums if part < self._least and abs(part / round(part / share, 0) - share) <= margin]
         return parts + small if self._is_complete else []
+
+    def is_rescaled_extreme(self, figure: Figure, sizes: Collection[int]) -> bool:
+        """Whether it is somebody's minimum or maximum in another unit, or as a share of an input's rows."""
+        factors = [size / 100 for size in sizes] if figure.is_percent else self._factors
+        return figure.digits > 2 and any(
+            note.size < self._least
+            for factor in factors
+            for note in self.near("extreme", figure.value * factor, figure.margin * factor)
+        )
 
     def is_of_many(self, figure: Figure) -> bool:
         return any(note.size >= self._least for note in self.of(figure, _KINDS[None]))

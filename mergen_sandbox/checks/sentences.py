@@ -2,8 +2,9 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 
 from mergen_sandbox.checks.data import Data
@@ -35,6 +36,7 @@ _AFTER_A_SETTING = re.compile(
 )
 _IN_CODE = re.compile(r"^ *[dD]ata: .*[$~\[]| ~ |[\w.][(\[](?! *[nN] ?=)([^()]|\([^()]*\))*$")
 _JOINING = re.compile(r"(?i)[\s,;:()\[\]–±+/=-]*(to|and|vs\.?|versus)?[\s(\[]*")
+_COMMA, _COMMA_IN_PERCENTAGE = re.compile(r"(?<=\d),(?=\d)"), re.compile(r"(?<=\d),(?=\d\d? ?%)")
 _SMALLEST_MEASUREMENT = 1e-9  # below it, a number is a p-value
 _MOST_STAGES = 10  # "score 23" may be somebody's
 _REACH = 120  # of the words around a number, in characters
@@ -44,12 +46,14 @@ _REACH = 120  # of the words around a number, in characters
 class Sentences:
     data: Data
     script: Script
+    extremes: Set[float]  # that the script took, and that few people have
     room: int  # for more numbers. Below 0, some were passed over
 
     def figures_in(self, text: str, labels: Sequence[str] = (), title: str = "") -> list[Figure]:
         """`labels` apply where the text has no words of its own, and the `title` where they say nothing either."""
         if self.room < 0:
             return []
+        text = (_COMMA if self._has_decimal_commas else _COMMA_IN_PERCENTAGE).sub(".", text)
         if number := number_in(text):
             self.room -= 1
             alone = Figure(text, *number)
@@ -80,6 +84,10 @@ class Sentences:
             figures.append(figure)
         return figures
 
+    @cached_property
+    def _has_decimal_commas(self) -> bool:
+        return self.script.uses("decimal.mark", "OutDec")
+
     def _is_no_result(self, digits: str, value: float, before: str, after: str) -> bool:
         """It is a bound, a setting, a constant of the script's, or the number of a stage or a code."""
         if re.match(r"0\d", digits) or _BEFORE_A_BOUND.search(before) or _AFTER_A_SETTING.match(after):
@@ -97,6 +105,8 @@ class Sentences:
         for column in self.data.named(word[1]):
             if column.role != "who" and column.find(value) and (heads_line or not column.is_measurement):
                 return True
+        if value in self.extremes and value not in self.script.numbers:
+            return False
         may_be_name = digits.isdecimal() and (value <= _MOST_STAGES or heads_line or value in self.script.numbers)
         return word[2] == " " and is_naming(word[1]) and word[1][-1] != "s" and may_be_name
 

@@ -187,6 +187,7 @@ def test_what_breaks_a_rule_fails_and_says_why(check, text, reason):
         "year,events\n1,86\n2,135\n3,151\n4,170\n",
         "oxygen,resp_rate.n,resp_rate.mean\nnone,86,19.5\nsome,28,22.9\n",
         "n = 300\n    exp(coef) exp(-coef)\nage    1.0172     0.9831\nsex    0.5986     1.6707\n",
+        "1. Coughs, in 213 cases\n2. Colds, in 97 cases\n",
         "Randomised: 300\nIn the first arm: 151 patients\nIn the second: 149 patients\n",
     ],
 )
@@ -211,6 +212,11 @@ def test_what_describes_only_large_groups_passes(check, text):
         ("bounds.csv", "bound,count\nbelow 140,101\nbelow 160,120\nbelow 180,124\n"),
         ("ranked.csv", "rank,count\n1,42\n2,29\n3,17\n"),
         ("drinks.csv", "n,total_drinks,mean_drinks\n16,58,4.5\n"),
+        ("rest.txt", "The population (N = 254) lived in town (230) or on farms (23)."),
+        ("these.txt", "Of 300 babies, 159 were light. Most of these (154) were only a little so."),
+        ("either.csv", "pair,n_a,n_b,n_either\nfirst,52,20,70\nsecond,52,48,82\n"),
+        ("codes.txt", "Seen once: 20020, 20280, 20510, 24220, 27739, 34591"),
+        ("fraction.txt", "It was found in 24 patients; three quarters of them had the mild kind."),
         ("flow.csv", "step,count\nscreened,300\neligible,260\ntreated,255\n"),
         ("words.txt", "We left out three older patients"),
         ("word.txt", "Deaths: Two"),
@@ -246,6 +252,35 @@ def test_a_number_word_is_a_count_anywhere_if_the_script_can_pick_it(check):
 
 def test_a_figure_for_each_patient_is_no_patients_number(check):
     assert check("Median visits per patient: 5\nn = 300", notes=[("summary", 5, 300)]).verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    ("text", "extreme"),
+    [
+        ("Followed for a median of 8.4 months, and for up to 33.6 months", 1022),
+        ("Of 600 visits, one person made 2.67%", 16),
+        ("A median of 8.4 months, but as soon as day 9", 9),
+    ],
+)
+def test_an_extreme_does_not_pass_in_another_unit_or_as_a_name(check, text, extreme):
+    script, notes = f"{SCRIPT}; unique(d); d$days / 30.44", [("summary", 255.5, 300)]
+    reasons = check(text, script=script, notes=[*notes, ("extreme", extreme, 1)]).reasons
+    assert "maxim" in " ".join(reasons)
+
+
+def test_the_largest_count_is_somebodys_own_only_in_a_table_of_people(check):
+    text, largest = "Of 600 visits, the largest share was 2.67%", ("extreme", 16, 1, "visits$n")
+    assert "maxim" not in " ".join(check(text, notes=[largest]).reasons)
+    assert "maxim" in " ".join(check(text, notes=[largest, ("rows", 300, 300, "id")]).reasons)
+
+
+def test_a_count_of_those_without_a_value_is_not_that_value(check):
+    assert check(f"Excluded with no age: {PEOPLE[0][5]} patients").verdict == "pass"
+
+
+def test_a_decimal_comma_is_read_as_one(check):
+    verdicts = [check("Diabetes: 4,9 %", notes=[("share", 0.049, size)]).verdict for size in (15, 2)]
+    assert verdicts == ["pass", "fail"]
 
 
 def test_a_limit_that_rounds_to_one_is_no_count_but_a_row_of_counts_is(check):
