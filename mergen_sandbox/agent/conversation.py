@@ -18,7 +18,7 @@ from mergen_sandbox.models.model import Message
 from mergen_sandbox.text import clip, neutralise
 
 # The model may be right to stand by these.
-_SENT_ONCE = {"unmatched", "skipped_model", "unknown_code", "cut_by_position"}
+_SENT_ONCE = {"unmatched", "skipped_model", "unknown_code", "cut_by_position", "unwritten_file"}
 _LONGEST_ERROR = 1500
 _LONGEST_WARNING = 300
 _MOST_WARNINGS = 5

@@ -2,6 +2,7 @@
 
 import re
 
+from mergen_sandbox.agent.requested_files import UNWRITTEN, unwritten_files
 from mergen_sandbox.disclosure.disclosure import Disclosure, Twin
 from mergen_sandbox.disclosure.placeholders import placeholders_for
 from mergen_sandbox.disclosure.profile import Numbers
@@ -11,13 +12,14 @@ from mergen_sandbox.rcode import make_name, string_value, tokenise
 from mergen_sandbox.tables.cells import CENSORED
 
 # Their findings on the twin hold for the real files too, where they cannot be made.
-LASTING = ("unknown_code", "cut_by_position")
+LASTING = ("unknown_code", "cut_by_position", UNWRITTEN)
 _PLACEHOLDER = re.compile(r"(?i:label[A-Z]+[a-z])|(Stem|STEM|Word|WORD)[A-Z]")
 
 
 class Invented:
     def __init__(self, disclosure: Disclosure) -> None:
         self._is_synthetic = disclosure.profile is not None
+        self._question = disclosure.question
         self._asked = " ".join([disclosure.question, *disclosure.earlier_questions])
         self._identifiers: set[str] = set()
         self._values: set[str] = set()
@@ -50,9 +52,10 @@ class Invented:
             line += token.text.count("\n")
         return None
 
-    def review(self, findings: list[Finding], execution: Execution) -> list[Finding]:
+    def review(self, findings: list[Finding], script: str, execution: Execution) -> list[Finding]:
         """That a code is not among the twin's invented ones means nothing, and to list those would mislead."""
-        return [*(each for each in findings if each.column not in self._known_codes), *self._relied_on_by(execution)]
+        kept = [each for each in findings if each.column not in self._known_codes]
+        return [*kept, *self._relied_on_by(execution), *unwritten_files(self._question, script, execution)]
 
     def _relied_on_by(self, execution: Execution) -> list[Finding]:
         findings = []

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from mergen_sandbox.agent.describe_table import READ_IT_WITH
 from mergen_sandbox.agent.reply import Problem
 from mergen_sandbox.execution.findings import Finding
 from mergen_sandbox.policy.thresholds import Thresholds
@@ -24,7 +25,8 @@ The script runs unattended under Rscript, without a network:
 - Match samples across files by their identifiers, not by position.
 - Do not hide warnings or catch errors, and never skip the analysis.
 - An empty result is a valid result. Do not relax a threshold to avoid it.
-- You cannot see the results, so do not state or make up any."""
+- You cannot see the results, so do not state or make up any.
+- Keep the script short, and use base R where it will do."""
 _REPORTING = """\
 The reader sees these lines first, so have the script print them with cat(), each on one line, with computed numbers:
 Answer: the conclusion in plain words
@@ -36,26 +38,18 @@ If the request says what to print last, end the output with that number, and not
 In a number of patients, count each once. Otherwise neither drop nor merge rows unless the request calls for it, \
 and let tests and models allow for paired or repeated measurements. Use survival methods for censored times. \
 Correct for multiple testing. Give effect sizes with 95% intervals."""
+# In words and not as code, since a small model copies every line of code that it is shown, whatever it was asked.
 _CHOICES = """\
 Where the request depends on the meaning of labels or codes that you cannot see or be sure of, do not assume it or \
-search for it with grepl(). Call one of these, once for each choice. They need no package. The user confirms your \
-guess against the real values, or is asked if it matches none:
-late <- choose_labels("Which stages are advanced?", d$stage, guess = c("III", "IV"))  # then d$stage %in% late
-ranked <- choose_order("Order pain from least to worst", d$pain, guess = c("none", "mild", "severe"))  # factor levels
-name <- choose_column("Which column is albumin?", d, guess = "albumin")  # then d[[name]]
-times <- choose_number("What must glucose be multiplied by to give mmol/L?", d$glucose)
-A guess lists whole labels in any letter case, with as many spellings and languages as may occur; \
+search for it with grepl(). Call one of four built-in functions, once for each choice. Each takes a question in plain \
+words, a column, and an optional argument, guess. choose_labels returns the labels or codes that are meant, for %in%. \
+choose_order returns all labels in order, for a factor's levels. choose_column takes the data frame instead, and \
+returns a column's name. choose_number returns a threshold or a unit's factor. The user confirms your guess against \
+the real values, or is asked if it matches none. \
+A guess is a vector of whole labels in any letter case, with as many spellings and languages as may occur; \
 pattern = "^home|heim" matches parts. A guess that matches is used, so give none where it could match and be wrong, \
 as with numeric codes that nothing explains, other than 0 and 1 for no and yes. Make no choice of what the request \
 or the description already tells you. If the files cannot answer the request, reply with one question and no script."""
-# A small model follows an example where it would not follow a rule, and copies any detail of it. So it is plain.
-_EXAMPLE = """\
-Keep the script short, and use base R where it will do. At its simplest, asked for the median weight in a.csv:
-```r
-d <- read.csv("a.csv", check.names = FALSE, na.strings = c("", "NA"))  # the given call
-result <- median(d$weight, na.rm = TRUE)
-cat("Answer: The median weight is", result, "\\n")
-```"""
 
 
 @dataclass(frozen=True)
@@ -75,7 +69,7 @@ STRATEGIES = {
     "file-content": Strategy(_ONE_BLOCK, "heads"),
     "self-correct": Strategy(_ONE_BLOCK, "heads", corrects_errors=True),
     DEFAULT_STRATEGY: Strategy(
-        f"{_GUIDED}\n\n{_REPORTING}\n\n{_CHOICES}\n\n{_EXAMPLE}",
+        f"{_CHOICES}\n\n{_REPORTING}\n\n{_GUIDED}",
         "layout",
         corrects_errors=True,
         corrects_signs=True,
@@ -101,6 +95,7 @@ _TYPED = (
     "These files do not hold them. If one may be a label or a column's name, give it as the guess of a choice, as in "
     'choose_labels("Which arm is meant?", d$arm, guess = "TypedAA").'
 )
+_START_WITH = "Read the file with this line, and leave alone the columns that you do not need:\n```r\nd <- {}\n```"
 _USE_THE_CALL = "Use exactly this call to read the file:\n```r\n{}\n```"
 _AGAIN = "Reply with the whole corrected script in a single ```r block."
 
@@ -139,9 +134,11 @@ def task(question: str, files: Sequence[str]) -> str:
     if not files:
         return question
     typed = [_TYPED] * bool(re.search(r"\bTyped[A-Z]{2}", question))
-    return "\n\n".join(
-        ["These files are in the working folder.", *files, *typed, f"Write an R script for this request: {question}"]
-    )
+    request = f"Write an R script for this request: {question}"
+    # A small model reads the file in its own way, unless the call is the last thing that it has read.
+    calls = re.findall(rf"(?m)^{READ_IT_WITH}(.*)$", "\n".join(files))
+    start = [_START_WITH.format(calls[0])] if len(calls) == 1 else []
+    return "\n\n".join(["These files are in the working folder.", *files, *typed, request, *start])
 
 
 def follow_up(question: str, earlier_questions: Sequence[str], script: str) -> str:
@@ -197,7 +194,7 @@ def failed(error: str, warnings: Sequence[str], missing_package: str | None, unu
 
 def afresh(request: str, feedback: str) -> str:
     """For a model that has sent one failing script twice. While it can see that script, it only copies it."""
-    return f"{request}\n\nAn earlier script is not shown. Write a new and simpler one. {feedback}"
+    return f"An earlier script is not shown. {feedback} Write a new and simpler one.\n\n{request}"
 
 
 def suspicious(findings: Sequence[Finding], unused_calls: Sequence[str]) -> str:

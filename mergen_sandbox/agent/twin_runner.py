@@ -54,7 +54,7 @@ class TwinRunner:
         if self._whole and _needs_more_rows(attempt):
             self._invented.note(whole := self._whole())
             self._run(attempt, ScriptRunner(self._setup, whole.inputs, "twin", with_evidence=bool(self._checks)), whole)
-        attempt.findings = self._invented.review(attempt.findings, attempt.execution)
+        attempt.findings = self._invented.review(attempt.findings, reply.script, attempt.execution)
         return attempt.requiring_an_answer()
 
     def _run(self, attempt: Attempt, scripts: ScriptRunner, twin: Twin) -> None:

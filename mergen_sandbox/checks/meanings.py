@@ -39,7 +39,7 @@ _SUMMARY = _any_of(
     quartiles?"""
 )
 _SHARE = _any_of(
-    "percent percentage pct perc prop proportions? share rates? prevalence incidence mortality fraction risk"
+    "percent percentage pct perc prop proportions? share rates? prev prevalence incidence mortality fraction risk"
 )
 _TOTAL = _any_of("totals? sum person_(years|days|time) pyears pyrs? py")
 _MODEL = _any_of(
@@ -47,7 +47,7 @@ _MODEL = _any_of(
     standard_error ci conf confidence interval [lu]cl lwr upr p_?val(ue)? pr padj p_adj fdr statistic chi chisq squared?
     wald logrank likelihood loglik aic bic deviance resid_dev concordance auc area_under cor corr correlation rho tau
     kappa sum_sq mean_sq smd expected log_?fc log_?2_?fold_?change emmean [tzf]_value (pairwise|multiple)_comparisons
-    c_index stat relative_risk risk_difference number_needed"""
+    c_index stat relative_risk risk_(difference|reduction) number_needed"""
 )
 # These may as well head a column of counts, as F does beside M.
 _MODEL_IF_FRACTION = _any_of(

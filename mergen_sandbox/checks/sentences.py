@@ -150,6 +150,8 @@ def _meaning(
         # "A median of 3 visits" is no count.
         is_of_people = re.match(r" ?(patient|people|subject|partic|wom[ae]n|m[ae]n)", after)
         return "summary" if statistic == "summary" and not is_of_people else "count"
+    if previous and previous.meaning == "freedom" and re.fullmatch(r"\) ?= ?", before):
+        return "model"
     if is_whole and re.search(r"(?i)\bn ?[=:] *$", before):
         return "count"
     said = [meaning_of(words, is_whole=is_whole) for words in (re.split(r"[;,(]|\. |: (?=[a-z])", before)[-1], before)]

@@ -9,6 +9,7 @@ from mergen_sandbox.records.answer import statements_in
 _MISSING = re.compile(r"(?<![\w.\-/])(NA|NaN)(?!\w|-(?!fold\b)|/(?!\d|NA\b))")
 _BRACKETS = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
 _BETWEEN_WORDS = re.compile(r"%[-+0-9.$]*[a-zA-Z%]|\{[^{}]*\}|\n|Answer:")
+_BROKEN_OFF = re.compile(r"^Answer:.*\b(is|was|of)[ \t:=]*$")
 _ENDS_IN_MISSING = re.compile(r"""(^|[:=]|\bis|\bwas|^\[1\])[ \t"]*(NA|NaN)[ \t"%.]*$""")
 
 
@@ -24,7 +25,7 @@ def doubts_about_answer(execution: Execution, script: str) -> list[Observation]:
         _ENDS_IN_MISSING.search(last) and not is_table
     ):
         return [Observation("missing_answer")]
-    if templates and not re.search(r'(?i)answer:[\s"]*[^\s"]', execution.stdout):
+    if _BROKEN_OFF.search(last) or (templates and not re.search(r'(?i)answer:[\s"]*[^\s"]', execution.stdout)):
         return [Observation("unprinted_answer")]
     return [Observation("gap_in_answer")] * any(map(_MISSING.search, answers))
 

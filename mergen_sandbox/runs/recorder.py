@@ -131,7 +131,7 @@ class Recorder:
             folder.write(EVIDENCE_FILE, execution.reported.evidence.model_dump_json())
         record.final_attempt = final.number
         record.outcome, record.error = execution.outcome, summary.error
-        record.findings = [*answer.warnings, *summary.findings] if not answer.open_choices else []
+        record.findings = list(dict.fromkeys([*answer.warnings, *summary.findings])) if not answer.open_choices else []
         record.open_choices = [choice.key for choice in answer.open_choices]
         record.script_sha256 = None if script is None else hash_text(script)
         record.advice = _how_to_go_on(self._context.final_folder or folder.path, answer) or record.advice

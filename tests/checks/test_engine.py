@@ -188,6 +188,8 @@ def test_what_breaks_a_rule_fails_and_says_why(check, text, reason):
         "oxygen,resp_rate.n,resp_rate.mean\nnone,86,19.5\nsome,28,22.9\n",
         "n = 300\n    exp(coef) exp(-coef)\nage    1.0172     0.9831\nsex    0.5986     1.6707\n",
         "1. Coughs, in 213 cases\n2. Colds, in 97 cases\n",
+        "F(3, 96) = 6.78, adjusted R2 = 0.15",
+        "n = 300\nAbsolute risk reduction 7.8%",
         "Randomised: 300\nIn the first arm: 151 patients\nIn the second: 149 patients\n",
     ],
 )

@@ -13,6 +13,8 @@ from mergen_sandbox.records.answer import statements_in
         ('sprintf("Answer: %d/%d died", k, n)', "Answer: NA/120 died", ["missing_answer"]),
         ('sprintf("Answer: a %f-fold rise", k)', "Answer: a NaN-fold rise", ["missing_answer"]),
         ('cat("Answer:", name, "is highest")', "Answer: NA-2 is highest", []),
+        ('cat("Answer: The median is", NULL)', "Answer: The median is \n", ["unprinted_answer"]),
+        ('cat("Answer: The table is"); print(d)', "Answer: The table is\n  a\n1 5\n", []),
         ('cat("Answer:", NULL)', "Answer:\n", ["unprinted_answer"]),
     ],
 )  # fmt: skip
