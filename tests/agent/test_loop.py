@@ -34,7 +34,7 @@ def test_a_model_that_repeats_a_failing_script_starts_afresh_with_only_the_error
     assert ask().stdout == "right"
     first, second, third = (request["messages"] for request in endpoint.requests)
     assert (len(second), len(third)) == (4, 2)
-    assert third[1]["content"].startswith(first[1]["content"])
+    assert third[1]["content"].endswith(first[1]["content"])
     assert ("STUCK" in third[1]["content"], "toupper" in third[1]["content"]) == (True, False)
 
 

@@ -102,7 +102,7 @@ def test_min_group_and_typed_labels_follow_the_class(hospital, engine):
     hospital("min_group = 30")
     study = make_study("patient/s")
     [_, task] = mergen_sandbox.preview(f"Count {study.labels[0]}", study.files[0])
-    assert task["content"].endswith("Count labelAa")
+    assert "request: Count labelAa\n" in task["content"]
     assert '"scale"' not in (mergen_sandbox.twin(study.files[0], "twin") / "profile.json").read_text()
 
 

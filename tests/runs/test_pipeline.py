@@ -131,7 +131,7 @@ def test_a_script_that_names_an_invented_subject_is_sent_back(ask, endpoint):
         return fenced(f'cat("{example}")')
 
     def uses_the_typed_one(request):
-        typed = request["messages"][1]["content"].split()[-1]
+        typed = re.search(r"request: Show (\S+)", request["messages"][1]["content"])[1]
         return fenced(
             f'd <- read.csv("file_1.csv", skip = 2); stopifnot("{typed}" %in% d$id); cat(d$name[d$id == "{typed}"])'
         )
