@@ -119,7 +119,7 @@ def _of_a_model(before: str, after: str) -> Meaning | None:
         r"(^|\bnum |\bnumber of ([a-z]+ ){0,2}?|\b(?=df$))([a-z]+)$", plain(re.split(r"[,\d]", before)[-1])
     )
     is_of_things = THINGS.match(after.strip().lower()) or (counted and THINGS.fullmatch(counted[3]))
-    return "name" if is_of_things or re.match(r"(?i) and \d+ df", after) else None
+    return "name" if is_of_things or re.match(r"(?i) and \d+ df", after) or re.search(r"\bF\($", before) else None
 
 
 def _of_a_pair(figure: Figure, previous: Figure | None, before: str, after: str) -> Meaning | None:

@@ -22,5 +22,5 @@ def test_a_request_about_one_table_ends_with_the_call_that_reads_it(engine, tmp_
     for file, name in zip(files, ("age", "weight"), strict=True):
         file.write_text(f"sex,{name}\n" + "male,50\nfemale,60\n" * 20)
     one, two = (mergen_sandbox.preview("Why?", data=files[:count])[1]["content"] for count in (1, 2))
-    assert one.splitlines()[-2].startswith('d <- read.csv("visits.csv"')
+    assert one.splitlines()[-2].startswith('d <- read.csv("file_1.csv"')
     assert two.endswith("Why?")

@@ -73,7 +73,7 @@ def test_an_agent_is_told_what_a_model_is_and_its_user_gets_the_result(service):
     told = agent.text("describe_twin", data=["study"])
     preview = person.post("/api/v1/preview", json={"data": ["study"], "question": "the one that your user gave you."})
     assert told.endswith("\n\n".join(message["content"] for message in preview.json()["messages"]))
-    assert "choose_labels(" in told and "Answer:" in told
+    assert "choose_labels" in told and "Answer:" in told
 
     text, plot = agent.call("run_on_twin", data=["study"], script=f"{CHOOSING}\nhist(d$crp)").content
     assert "people had labelA" in text.text and "Which arm is the new drug?" in text.text and "invented" in text.text

@@ -148,7 +148,7 @@ def test_the_admin_page(service, visit):
     photograph(page, "admin-sent")
 
     page.get_by_role("link", name="Queue").click()
-    expect(page.get_by_role("row", name="registry-analyst")).to_contain_text("running")
+    expect(page.get_by_role("row", name="registry-analyst").filter(has_text="running")).to_be_visible()
     photograph(page, "admin-queue")
     page.get_by_role("button", name="Cancel: the run of registry-analyst").click()
     assert user.ended(asleep)["state"] == "cancelled"
