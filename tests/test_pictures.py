@@ -17,6 +17,6 @@ def test_one_that_is_cut_short_too_large_or_of_another_kind_is_not_loaded(tmp_pa
     cut, large, other = (tmp_path / f"{name}.png" for name in ("cut", "large", "other"))
     Image.effect_noise((200, 200), 50).save(cut)
     cut.write_bytes(cut.read_bytes()[:2000])
-    Image.new("1", (6000, 6000)).save(large)
+    Image.new("1", (5001, 5000)).save(large)
     Image.new("L", (30, 20)).save(other, "GIF")
     assert [load_picture(path) for path in (cut, large, other)] == [None, None, None]

@@ -230,5 +230,5 @@ def _is_empty_picture(path: Path) -> bool:
 def is_blank_png(path: Path) -> bool:
     if path.suffix.lower() != ".png" or path.stat().st_size > _LARGEST_BLANK_PNG:
         return False
-    picture = load_picture(path)
+    picture = load_picture(path, most_pixels=30_000_000)
     return picture is not None and picture.convert("RGBA").getcolors(1) is not None
