@@ -16,7 +16,7 @@ from tests.support.endpoint import Endpoint, Stream
 CPUS, MEMORY, SECONDS = 1, "4g", 60
 TOKENS_PER_SECOND, CHARACTERS_PER_TOKEN = 50, 4
 # The peers get our settings for R too.
-_SETTINGS = dict(each.split("=") for each in ROOMY_HEAP) | {
+_SETTINGS = dict(each.split("=", 1) for each in ROOMY_HEAP) | {
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
     "R_DATATABLE_NUM_THREADS": "1",

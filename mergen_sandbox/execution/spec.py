@@ -20,7 +20,8 @@ HOST_NAME = "sandbox"
 # A limit of 1 also stops cores from being piped to the host's crash handler; 0 does not.
 RLIMITS = {"core": 1, "nofile": 4096}
 # R starts with a small heap, and collects all garbage each time that it outgrows it: a third of DESeq2's loading.
-ROOMY_HEAP = ["R_NSIZE=8M", "R_VSIZE=256M"]
+# Huge pages, where the kernel gives them on request, spare it most of its work for R's large vectors.
+ROOMY_HEAP = ["R_NSIZE=8M", "R_VSIZE=256M", "GLIBC_TUNABLES=glibc.malloc.hugetlb=1"]
 # An rlimit also counts memory that is reserved and never used, and the engine's own threads.
 SPARE_MEMORY = GIB
 SPARE_PROCESSES = 64

@@ -346,9 +346,8 @@ def typed_day(number: int) -> str:
 def _may_be_gene(word: str) -> bool:
     if ENSEMBL_GENE.fullmatch(word) or re.fullmatch(r"(LOC|LINC)\d+|[A-Z]{2}\d{6}\.\d+", word):
         return True
-    return bool(gene_symbol(word)) and (
-        word.isupper() or not word.isalpha() or kind_of(word) in (Kind.UNKNOWN, Kind.FRAGMENT, Kind.NAME)
-    )
+    is_spelt_so = word.isupper() or not word.isalpha() or kind_of(word) in (Kind.UNKNOWN, Kind.FRAGMENT, Kind.NAME)
+    return is_spelt_so and bool(gene_symbol(word))
 
 
 def with_swaps(text: str, swaps: list[tuple[Span, str]]) -> str:

@@ -6,12 +6,13 @@ import math
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from mergen_sandbox.disclosure.profile import Column, Identifiers, Labels, Profile
 from mergen_sandbox.late import pl
 from mergen_sandbox.private.real_texts import RealColumn, RealTexts
 from mergen_sandbox.tables.cells import Kind as CellKind
+from mergen_sandbox.tables.parts import read_ahead
 from mergen_sandbox.tables.table import Scan, is_named_by_user, steps_of
 from mergen_sandbox.words.allow_list import Kind
 from mergen_sandbox.words.genes import are_features
@@ -19,13 +20,18 @@ from mergen_sandbox.words.people import says_who
 from mergen_sandbox.words.phrases import has_any, is_ordinary, looks_like_a_name, words_in
 from mergen_sandbox.words.vocabulary import CATEGORY_WORDS, STAFF_WORDS
 
+SourceKind = Literal["identifiers", "labels", "dates", "text", "column name"]
+
+# Each search has a fixed cost, so the texts of many files are gathered into parts of at least this many.
+_TEXTS_IN_A_PART = 200_000
+
 
 @dataclass(frozen=True)
 class Source:
     """Where texts come from."""
 
     place: str  # empty for lines outside the tables, and for the names of files and sheets
-    kind: Literal["identifiers", "labels", "dates", "text", "column name"]
+    kind: SourceKind
     is_personal: bool = False  # it names or numbers people or samples
     is_foreign: bool = False  # most of its words are in no list
 
@@ -43,7 +49,7 @@ class Searchable:
         self._texts: list[list[str]] = []
         # Of each large table: how to read it again, and the sources by column.
         self._unread: dict[tuple[int, int], tuple[Scan, dict[int, int]]] = {}
-        self._stored: dict[int, list[Path]] = {}  # by source, in the place of that
+        self._stored: list[tuple[SourceKind, Path]] = []  # in the place of that
         for place, column in profile.columns():
             if own := real.columns.get(place):
                 self._add_column(profile, real, place, column, own)
@@ -91,9 +97,7 @@ class Searchable:
         texts = [text.removeprefix(own.prefix) for text in cells.count(cells.is_filled) if text not in shown]
         if key and (key.is_genes or are_features(texts) or not texts):
             return
-        kind: Literal["identifiers", "dates", "text"] = (
-            "identifiers" if key else "dates" if content.type == "dates" else "text"
-        )
+        kind: SourceKind = "identifiers" if key else "dates" if content.type == "dates" else "text"
         is_personal = bool(key) and ((says_who(own.name) and not _are_things(texts)) or _are_names(own.name, texts))
         if table.whole:
             self._unread.setdefault(own.table, (table.scan, {}))[1][own.index] = len(self.sources)
@@ -112,8 +116,8 @@ class Searchable:
             },
             {"source": pl.Int32, "text": pl.String},
         )
-        yield from (pl.read_ipc(path) for index in chosen for path in self._stored.get(index, ()))
-        yield from (pl.concat(parts.values()) for parts in self._read_again(chosen))
+        yield from (pl.read_ipc(path) for kind, path in self._stored if kind in wanted)
+        yield from (part for _, part in self._read_again(wanted))
 
     def identifiers_like(self, value: str) -> list[str]:
         """Those that have `value` as a part, and are not much longer."""
@@ -125,20 +129,23 @@ class Searchable:
 
     def store(self, folder: Path) -> None:
         """From then on it needs no table, and can be pickled."""
-        for number, parts in enumerate(self._read_again(range(len(self.sources)))):
-            for index, part in parts.items():
-                self._stored.setdefault(index, []).append(path := folder / f"{index}-{number}.arrow")
-                part.write_ipc(path, compression="lz4")
+        for number, (kind, part) in enumerate(read_ahead(self._read_again(get_args(SourceKind)))):
+            self._stored.append((kind, path := folder / f"{number}.arrow"))
+            part.write_ipc(path, compression="lz4")
         self._unread = {}
 
-    def _read_again(self, chosen: Collection[int]) -> Iterator[dict[int, pl.DataFrame]]:
+    def _read_again(self, wanted: Collection[str]) -> Iterator[tuple[SourceKind, pl.DataFrame]]:
+        gathered: dict[SourceKind, pl.DataFrame] = {}
         for scan, columns in self._unread.values():
-            own = {column: index for column, index in columns.items() if index in chosen}
+            own = {column: index for column, index in columns.items() if self.sources[index].kind in wanted}
             for part in scan(list(own)) if own else ():
-                yield {
-                    index: part.select(source=pl.lit(index, pl.Int32), text=pl.col(str(column)).unique())
-                    for column, index in own.items()
-                }
+                for index, texts in zip(own.values(), part.select(pl.all().unique().implode()), strict=True):
+                    kind = self.sources[index].kind
+                    new = pl.DataFrame({"text": texts[0]}).select(source=pl.lit(index, pl.Int32), text="text")
+                    gathered[kind] = gathered[kind].vstack(new) if kind in gathered else new
+                    if gathered[kind].height >= _TEXTS_IN_A_PART:
+                        yield kind, gathered.pop(kind)
+        yield from gathered.items()
 
 
 def _are_names(name: str, texts: list[str]) -> bool:

@@ -120,7 +120,7 @@ class TypedTexts:
             return False
         if len(word) < 3 and not (is_among_names and word.istitle() and kind is Kind.NAME):
             return False
-        if (word.isupper() and is_gene(word) and not is_among_names) or (
+        if (word.isupper() and not is_among_names and is_gene(word)) or (
             word[0].isupper()
             and _METHOD.match(self.question, span[1])
             and not (is_among_names and kind is Kind.UNKNOWN)

@@ -124,8 +124,10 @@ def _versions(files: Sequence[Path]) -> dict[str, list[int] | None]:
 @cache
 def _our_version() -> int:
     """An entry of another version may release what this one withholds. Files' times also tell of an edited checkout."""
-    package = Path(__file__).parents[1]
-    files = (
-        Path(folder, name) for folder, _, names in os.walk(package) if "__pycache__" not in folder for name in names
-    )
-    return sum(file.stat().st_mtime_ns for file in files)
+    return _sum_of_times(str(Path(__file__).parents[1]))
+
+
+def _sum_of_times(folder: str) -> int:
+    with os.scandir(folder) as entries:
+        own = [entry for entry in entries if entry.name != "__pycache__"]
+    return sum(_sum_of_times(entry.path) if entry.is_dir() else entry.stat().st_mtime_ns for entry in own)

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain, count
 from typing import TypeAlias
 
@@ -108,7 +108,8 @@ class Cells:
         return self.count(self.kinds == kind.value)
 
     def holding(self, texts: Sequence[str]) -> Mask:
-        wanted = set(texts)
+        if not (wanted := set(texts)):
+            return np.zeros(self.ids.shape, bool)
         return np.isin(
             self.ids, [each for each in np.unique(self.ids).tolist() if self.spellings.texts[each] in wanted]
         )
@@ -126,20 +127,34 @@ def parse_cells(rows: Sequence[Sequence[str]], width: int, decimal_mark: str = "
     is_padded = np.fromiter(map(str.__ne__, trimmed, raw_ids), bool, len(trimmed))
 
     texts = list(ids)
-    series = pl.Series(texts, dtype=pl.String)
-    plain = series.str.replace(",", ".", literal=True) if decimal_mark == "," else series
-    numbers = plain.cast(pl.Float64, strict=False).to_numpy(writable=True)
-    numbers[~(series.str.contains(number_pattern(decimal_mark)).to_numpy() & np.isfinite(numbers))] = np.nan
-    places = (plain.str.len_bytes() - plain.str.find(".", literal=True) - 1).clip(0, 15).fill_null(0).to_numpy()
-    decimals = np.where(plain.str.contains("[eE]").to_numpy(), SCIENTIFIC, places).astype(np.uint8)
-
+    found = (
+        pl.DataFrame({"text": texts}, {"text": pl.String})
+        .lazy()
+        .select(**_facts(decimal_mark))
+        .collect(engine="in-memory", optimizations=pl.QueryOptFlags.none())
+    )
+    numbers, decimals = found["number"].to_numpy(writable=True), found["decimals"].to_numpy()
     kinds = np.where(np.isnan(numbers), Kind.TEXT.value, decimals > 0).astype(np.uint8)
-    kinds[series.str.starts_with(DATE_MARK).to_numpy()] = Kind.DATE
-    for index in np.flatnonzero(series.str.starts_with("\0").to_numpy()).tolist():
+    for index in np.flatnonzero(found["is_marked"].to_numpy()).tolist():
+        kinds[index] = Kind.DATE if texts[index].startswith(DATE_MARK) else Kind.TEXT
         texts[index] = texts[index][2:].strip(PADDING)
-    bare = series.str.strip_prefix(TEXT_MARK).str.to_lowercase()
-    kinds[bare.is_in(["", *MISSING_MARKERS]).to_numpy()] = Kind.MISSING
+    kinds[found["is_missing"].to_numpy()] = Kind.MISSING
     return Cells(of_raw[raw], kinds[of_raw][raw], is_padded[raw], Spellings(texts, numbers, decimals))
+
+
+@cache
+def _facts(decimal_mark: str) -> dict[str, pl.Expr]:
+    """Of each text. They are one query, since for a small file each query costs more than its work."""
+    text = pl.col("text")
+    plain = text.str.replace(",", ".", literal=True) if decimal_mark == "," else text
+    number = plain.cast(pl.Float64, strict=False)
+    places = (plain.str.len_bytes() - plain.str.find(".", literal=True) - 1).clip(0, 15).fill_null(0)
+    return {
+        "number": pl.when(text.str.contains(number_pattern(decimal_mark)) & number.is_finite()).then(number),
+        "decimals": pl.when(plain.str.contains("[eE]")).then(SCIENTIFIC).otherwise(places).cast(pl.UInt8),
+        "is_marked": text.str.starts_with("\0"),
+        "is_missing": text.str.strip_prefix(TEXT_MARK).str.to_lowercase().is_in(["", *MISSING_MARKERS]),
+    }
 
 
 def with_markers_settled(cells: Cells) -> Cells:
@@ -154,7 +169,8 @@ def with_markers_settled(cells: Cells) -> Cells:
         values = [marker for marker in column.count(is_marker[:, index]) if _is_value(marker, words)]
         if values:
             kinds[column.holding(values), index] = Kind.TEXT
-    ends_in_ten = np.array([text.endswith(".10") for text in cells.spellings.texts], bool)
+    ends_in_ten = np.zeros(len(texts := cells.spellings.texts), bool)
+    ends_in_ten[[n for n in np.flatnonzero(cells.spellings.decimals == 2).tolist() if texts[n].endswith(".10")]] = True
     for index in np.flatnonzero(ends_in_ten[cells.ids].any(axis=0))[:_MOST_NUMBERED].tolist():
         column = cells[:, index]
         if _are_numbered_items(set(column.count(column.is_number))):

@@ -28,6 +28,7 @@ class Reading:
 
     run_r: RunR | None = None
     known_names: frozenset[str] = frozenset()  # squashed, from a codebook
+    alike: int = 1  # how many files of about this size are read together
 
 
 @dataclass

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 import re
+from functools import lru_cache
 from typing import Literal
 
 from mergen_sandbox.late import np
@@ -32,6 +33,7 @@ _HEADS_KEYS = frozenset(
 _HEADS_VALUES = frozenset("answer count ergebnis mean n result total unit valeur valor value values wert".split())
 
 
+@lru_cache(maxsize=65_536)
 def coarse_shape(text: str) -> str:
     """Runs of capitals become A, of other letters a, and of digits 9."""
     return re.sub(r"\d+", "9", re.sub(r"[^\W\d_A-Z]+", "a", re.sub(r"[A-Z]+", "A", text)))

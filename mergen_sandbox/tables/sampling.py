@@ -8,48 +8,37 @@ from dataclasses import replace
 
 from mergen_sandbox.late import np, pl
 from mergen_sandbox.tables.cells import PADDING, number_pattern, parse_cells, with_markers_settled
+from mergen_sandbox.tables.parts import read_ahead
 from mergen_sandbox.tables.table import Table
 from mergen_sandbox.words.vocabulary import MISSING_MARKERS
 
-# A table up to this size is examined whole.
-WHOLE_CELLS = 150_000
 LEAST_ROWS = 60
 MOST_LABELS = 500
 
+_WHOLE_CELLS = 150_000
+_WHOLE_CELLS_OF_MANY = 3_000_000
+_LEAST_WHOLE_CELLS = 10_000
 _ROWS_IN_A_BLOCK = 25
 _ROWS_OF_A_KIND = 24
 _MOST_ODD_KINDS = 50
 _MOST_LEVELS = 12
 _WIDE = 100
 _CELLS_FOR_LEVELS = 1_500_000
-_MOST_KEPT_BYTES = 256 * 1024**2
 
 Rows = list[list[str]]
 
 
-def sample_size(width: int) -> int:
-    return max(WHOLE_CELLS // max(width, 1), LEAST_ROWS)
+def whole_cells(alike: int = 1) -> int:
+    """A table up to this size is examined whole. Many files that are `alike` in size share the room."""
+    return min(max(_WHOLE_CELLS_OF_MANY // alike, _LEAST_WHOLE_CELLS), _WHOLE_CELLS)
 
 
-class KeptParts:
-    """The parts of a table from its first pass, unless they are too large. Later passes then need not parse it."""
-
-    def __init__(self) -> None:
-        self.parts: list[pl.DataFrame] | None = None
-
-    def keeping(self, parts: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-        kept: list[pl.DataFrame] = []
-        size = 0.0
-        for part in parts:
-            # The estimate leaves out the 16 bytes with which each text is found.
-            size += part.estimated_size() + 16 * part.height * part.width
-            kept = [*kept, part] if size <= _MOST_KEPT_BYTES else []
-            yield part
-        self.parts = kept or None
+def sample_size(width: int, alike: int = 1) -> int:
+    return max(whole_cells(alike) // max(width, 1), LEAST_ROWS)
 
 
 def take_sample(
-    parts: Iterable[pl.DataFrame], decimal_mark: str = ".", matrix: range | None = None
+    parts: Iterable[pl.DataFrame], decimal_mark: str = ".", matrix: range | None = None, alike: int = 1
 ) -> tuple[Rows, int]:
     """The rows that are kept, in their order, and how many there were. All cells must be text, and none null.
 
@@ -57,17 +46,17 @@ def take_sample(
     marker and oddity, so that types, labels and ranges are those of the whole table.
     """
     sampler = None
-    for part in parts:
+    for part in read_ahead(iter(parts)):
         if part.height:
-            sampler = sampler or _Sampler(part, decimal_mark, matrix)
+            sampler = sampler or _Sampler(part, decimal_mark, matrix, alike)
             sampler.add(part)
     return (list(map(list, sampler.kept().drop("position").iter_rows())), sampler.rows) if sampler else ([], 0)
 
 
 class _Sampler:
-    def __init__(self, first: pl.DataFrame, decimal_mark: str, matrix: range | None = None) -> None:
+    def __init__(self, first: pl.DataFrame, decimal_mark: str, matrix: range | None, alike: int) -> None:
         self._number, self._mark = number_pattern(decimal_mark), decimal_mark
-        self._room = sample_size(first.width)
+        self._room = sample_size(first.width, alike)
         self._block = min(_ROWS_IN_A_BLOCK, max(1, self._room // 200))
         self._stride, self.rows = 1, 0
         self._regular: list[pl.DataFrame] = []
@@ -127,40 +116,33 @@ class _Sampler:
     def _rows_with_oddities(self, part: pl.DataFrame) -> list[int]:
         rows: list[int] = []
         if numeric := sorted(self._numeric - self._few):
-            # As one long column, so that a matrix costs no more than a tall table.
-            cells = pl.concat(list(map(part.get_column, numeric)), rechunk=True)
-            plain = cells.str.replace(",", ".", literal=True) if self._mark == "," else cells
-            values = plain.cast(pl.Float64, strict=False).to_numpy().reshape(len(numeric), -1)
-            is_odd = np.isnan(values)
-            # Most cells of a large matrix are one digit.
-            is_long = cells.str.len_bytes() > 1
-            is_odd[is_long.to_numpy().reshape(values.shape)] = (
-                ~cells.filter(is_long).str.contains(self._number).to_numpy()
-            )
+            known = self._numbers(part, numeric)
+            is_odd = np.isnan(known)
             for index in np.flatnonzero(is_odd.any(axis=1)).tolist():
                 kinds = part[numeric[index]].filter(is_odd[index]).unique(maintain_order=True).head(_MOST_ODD_KINDS)
                 rows += self._rows_of(numeric[index], part[numeric[index]], kinds.to_list(), is_wide=len(numeric) > 50)
-            known = np.where(is_odd, np.nan, values)
             if self._coded and self._rows_for_levels > 0:
                 rows += self._rows_with_new_levels(known[np.searchsorted(numeric, self._coded)])
-            is_constant = np.fmin.reduce(known) == np.fmax.reduce(known)
-            rows += np.flatnonzero(is_constant)[: 2 * (len(numeric) > 1)].tolist()
-            for scores in (-known, known, np.floor(known) < known):
-                scores = np.fmax(scores, -np.inf)
-                rows += scores.argmax(axis=1).tolist() if len(numeric) <= 50 else [int(scores.argmax() % part.height)]
-        for name in sorted(set(part.columns) - self._numeric - self._few - self._pooled):
-            text = pl.col(name)
-            length = text.str.len_bytes()
-            kind = (
-                pl.when(length <= 7)
-                .then(pl.when(text.is_in(_MARKERS)).then(text.hash() | 1024).otherwise(length))
-                .otherwise(length.clip(0, 25))
-                + 32 * (length != text.str.len_chars()).cast(pl.UInt64)
-                + 64 * (length != text.str.strip_chars(PADDING).str.len_bytes()).cast(pl.UInt64)
-            )
-            kinds = part.select(kind).to_series()
-            rows += self._rows_of(name, kinds, kinds.unique().sort().to_list())
+            lowest, highest = np.fmin.reduce(known, keepdims=True), np.fmax.reduce(known, keepdims=True)
+            rows += np.flatnonzero(lowest == highest)[: 2 * (len(numeric) > 1)].tolist()
+            has_fraction = np.floor(known) < known
+            if len(numeric) > 50:
+                extremes = -lowest, highest, has_fraction.any(axis=0, keepdims=True)
+            else:
+                extremes = -known, known, has_fraction
+            rows += [row for scores in extremes for row in np.fmax(scores, -np.inf).argmax(axis=1).tolist()]
+        if texts := sorted(set(part.columns) - self._numeric - self._few - self._pooled):
+            for kinds in part.select(_kind_of_text(pl.col(name)).alias(name) for name in texts):
+                rows += self._rows_of(kinds.name, kinds, kinds.unique().sort().to_list())
         return rows
+
+    def _numbers(self, part: pl.DataFrame, names: list[str]) -> np.ndarray:
+        """By column and row, with NaN for any other cell."""
+        # As one long column, so that a matrix costs no more than a tall table.
+        cells, text = pl.concat(list(map(part.get_column, names))).alias("text").to_frame(), pl.col("text")
+        plain = text.str.replace(",", ".", literal=True) if self._mark == "," else text
+        number = pl.when(text.str.contains(self._number)).then(plain.cast(pl.Float64, strict=False))
+        return cells.lazy().select(number).collect(engine="streaming").to_series().to_numpy().reshape(len(names), -1)
 
     def _rows_with_new_levels(self, values: np.ndarray) -> list[int]:
         found: set[int] = set()
@@ -198,6 +180,18 @@ class _Sampler:
 _MARKERS = sorted({"", *(spell(marker) for marker in MISSING_MARKERS for spell in (str, str.upper, str.title)), "NaN"})
 
 
+def _kind_of_text(text: pl.Expr) -> pl.Expr:
+    """A number for its marker or its length, and for whether it is beyond ASCII, and padded."""
+    length = text.str.len_bytes()
+    return (
+        pl.when(length <= 7)
+        .then(pl.when(text.is_in(_MARKERS)).then(text.hash() | 1024).otherwise(length))
+        .otherwise(length.clip(0, 25))
+        + 32 * (length != text.str.len_chars()).cast(pl.UInt64)
+        + 64 * (length != text.str.strip_chars(PADDING).str.len_bytes()).cast(pl.UInt64)
+    )
+
+
 def _detached(frame: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame.deserialize(frame.serialize())
 
@@ -205,6 +199,7 @@ def _detached(frame: pl.DataFrame) -> pl.DataFrame:
 def table_from(
     parts: Callable[[], Iterable[pl.DataFrame]],
     names: list[str] | None,
+    alike: int,
     matrix: range | None = None,
     as_text: Callable[[pl.DataFrame], pl.DataFrame] = lambda part: part,
 ) -> Table:
@@ -216,20 +211,20 @@ def table_from(
             numbered.columns = list(map(str, range(part.width)))
             yield as_text(numbered if columns is None else numbered.select(map(str, columns)))
 
-    rows, count = take_sample(scan(None), matrix=matrix)
+    rows, count = take_sample(scan(None), matrix=matrix, alike=alike)
     cells = with_markers_settled(parse_cells(rows, len(names or (rows[0] if rows else []))))
     table = Table(cells, names, "full" if names else "none", unsampled_rows=count - len(rows), matrix=matrix)
     table.whole = scan if table.unsampled_rows else None
     return table
 
 
-def sampled(table: Table) -> Table:
+def sampled(table: Table, alike: int) -> Table:
     """For a table that had to be read whole."""
-    if len(table.cells) <= 2 * sample_size(table.width):
+    if len(table.cells) <= 2 * sample_size(table.width, alike):
         return table
     texts = pl.Series(table.cells.spellings.texts, dtype=pl.String)
     whole = pl.DataFrame({str(index): texts.gather(ids) for index, ids in enumerate(table.cells.ids.T)})
-    sampler = _Sampler(whole, ".")
+    sampler = _Sampler(whole, ".", None, alike)
     sampler.add(whole)
     cells = table.cells[sampler.kept()["position"].to_numpy()]
 

@@ -81,7 +81,8 @@ class _Sheet:
         parts: list[tuple[int, int]] = []
         has_header = False
         for start, end in runs:
-            if len(parts) < _MOST_TABLES and end - start > 1 and self._opens_table(start, end, is_first=not has_header):
+            may_open = len(runs) > 1 and len(parts) < _MOST_TABLES and end - start > 1
+            if may_open and self._opens_table(start, end, is_first=not has_header):
                 parts.append((start, end))
                 has_header = True
             elif parts:
@@ -274,7 +275,7 @@ class _Sheet:
     def _is_footer(self, index: int, known: Cells, *, has_total: bool, is_above_notes: bool) -> bool:
         row = self._cells[index, :]
         texts, used = row.texts(), np.flatnonzero(~row.is_blank).tolist()
-        words = [column for column in used if row.kinds[column] == Kind.TEXT]
+        words = np.flatnonzero(~row.is_blank & (row.kinds == Kind.TEXT.value)).tolist()
         label = texts[used[0]]
         if _TOTAL.fullmatch(label) or (has_total and _STATISTIC.fullmatch(label)):
             return label not in known[:, used[0]].texts() and not _lists_statistics(known[:, used[0]])
@@ -294,8 +295,8 @@ class _Sheet:
 
     def _side_by_side(self, area: _Area) -> list[_Area]:
         """An empty column parts two tables, or a table from a panel, if the two do not end on the same row."""
-        is_used = self._is_used[area.top : area.end, area.left : area.right]
-        groups = groupby(range(area.left, area.right), key=lambda column: bool(is_used[:, column - area.left].any()))
+        is_used = self._is_used[area.top : area.end, area.left : area.right].sum(axis=0).tolist()
+        groups = groupby(range(area.left, area.right), key=lambda column: is_used[column - area.left] > 0)
         spans = [(columns[0], columns[-1] + 1) for columns in (list(group) for used, group in groups if used)]
         rows = [area.top + np.flatnonzero(self._is_used[area.top : area.end, a:b].any(axis=1)) for a, b in spans]
         headers = [tuple(self._cells[area.top, a:b].texts()) for a, b in spans]

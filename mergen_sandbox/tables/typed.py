@@ -55,9 +55,10 @@ def typed_table(
     parts: Callable[[], Iterable[pl.DataFrame]],
     names: list[str] | None,
     stored: Sequence[Stored],
+    alike: int,
     matrix: range | None = None,
 ) -> Table:
-    table = table_from(parts, names, matrix, _text_of)
+    table = table_from(parts, names, alike, matrix, _text_of)
     for index, about in enumerate(stored[: table.width]):
         if about.levels:
             used = table.cells[:, index].count_words(Kind.TEXT)

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from bisect import bisect_left
 from enum import Enum
 from functools import cache, lru_cache
 from math import inf
@@ -57,11 +58,15 @@ def _written() -> dict[str, Kind]:
 
 
 @cache
-def _beginnings() -> frozenset[str]:
-    """Of the terms and the written words, with and without their vowels."""
-    words = [word for word, kind in _written().items() if kind in (Kind.TERM, Kind.TERM_AND_NAME, Kind.WORD)]
-    words += [word[0] + re.sub("[aeiou]", "", word[1:]) for word in words]
-    return frozenset(word[:end] for word in words for end in range(3, len(word) + 1))
+def _abbreviated() -> list[str]:
+    """The terms and the written words, with and without their vowels, and sorted."""
+    words = " ".join(word for word, kind in _written().items() if kind in (Kind.TERM, Kind.TERM_AND_NAME, Kind.WORD))
+    return sorted([*words.split(), *re.sub(r"(?<=\S)[aeiou]", "", words).split()])
+
+
+def _is_beginning(start: str) -> bool:
+    position = bisect_left(_abbreviated(), start)
+    return len(start) > 2 and "".join(_abbreviated()[position : position + 1]).startswith(start)
 
 
 def _is_name(word: str) -> bool:
@@ -83,9 +88,9 @@ def _listed_kind(word: str) -> Kind | None:
 
 def _is_cut_short(word: str) -> bool:
     # The start of a rare word is evidence only when it is long, as in formats that keep eight letters.
-    return word in _beginnings() or _derived(
-        "common-words.txt.gz" if len(word) < 7 else "plain-words.txt.gz"
-    ).has_start(word)
+    return _is_beginning(word) or _derived("common-words.txt.gz" if len(word) < 7 else "plain-words.txt.gz").has_start(
+        word
+    )
 
 
 def _weight(part: str) -> float:
@@ -95,7 +100,7 @@ def _weight(part: str) -> float:
     kind = _listed_kind(part)
     if kind is None and len(part) == 2:
         return 0
-    if kind is None and part in _beginnings():
+    if kind is None and _is_beginning(part):
         kind = Kind.FRAGMENT
     return len(part) - _DISCOUNTS[kind] if kind is not None and kind in _DISCOUNTS else -inf
 

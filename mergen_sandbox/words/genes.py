@@ -17,14 +17,20 @@ _MOST_EXAMINED = 300
 
 
 @cache
+def _symbols_and_ids() -> list[str]:
+    """In turn."""
+    return read_packed("genes.tsv.gz").decode().split()
+
+
+@cache
 def ensembl_ids() -> dict[str, str]:
     """By symbol, with protein-coding genes first."""
-    return dict(line.split("\t") for line in read_packed("genes.tsv.gz").decode().splitlines())
+    return dict(zip(_symbols_and_ids()[::2], _symbols_and_ids()[1::2], strict=True))
 
 
 @cache
 def _symbols_by_capitals() -> dict[str, str]:
-    return {symbol.upper(): symbol for symbol in ensembl_ids()}
+    return dict(zip(map(str.upper, symbols := _symbols_and_ids()[::2]), symbols, strict=True))
 
 
 def gene_symbol(text: str) -> str | None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from functools import lru_cache
 
 from mergen_sandbox.words.allow_list import Kind
 from mergen_sandbox.words.phrases import NAMES, has_any, has_kind, tokens
@@ -36,6 +37,7 @@ def is_generic_id(name: str) -> bool:
     return squash(name) in _GENERIC_IDS
 
 
+@lru_cache(maxsize=65_536)
 def says_who(name: str) -> bool:
     return is_person_id(name) or is_person_name(name) or is_sample_id(name) or is_generic_id(name)
 

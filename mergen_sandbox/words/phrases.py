@@ -62,6 +62,7 @@ def is_ordinary(text: str) -> bool:
     return not has_kind(text, *NAMES, Kind.UNKNOWN)
 
 
+@lru_cache(maxsize=65_536)
 def is_field_name(text: str) -> bool:
     """As headers and forms have them: "Weight (kg)" and "date of birth", but not "liver cancer"."""
     if is_standard(text):

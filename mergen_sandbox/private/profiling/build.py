@@ -6,6 +6,7 @@ import difflib
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from mergen_sandbox.disclosure.profile import FileProfile, Profile, SampleNames, TableProfile
@@ -45,7 +46,12 @@ MOST_SHARED_VALUES = 1000
 def read_files(files: Mapping[str, Path | Dummy], reading: Reading) -> dict[str, DataFile | Dummy]:
     if len(files) > MOST_FILES:
         raise InputError(f"More than {MOST_FILES} files cannot be profiled. Combine them into one table first.")
-    return {name: path if isinstance(path, Dummy) else _read(name, path, reading) for name, path in files.items()}
+    sizes = {name: path.stat().st_size for name, path in files.items() if isinstance(path, Path)}
+    alike = {name: sum(own <= 2 * size <= 4 * own for size in sizes.values()) for name, own in sizes.items()}
+    return {
+        name: path if isinstance(path, Dummy) else _read(name, path, replace(reading, alike=alike[name]))
+        for name, path in files.items()
+    }
 
 
 def _read(name: str, path: Path, reading: Reading) -> DataFile:
@@ -127,8 +133,7 @@ def _link(
     matrix_names = [each.names for found in surveys for each in found.matrices.values() if each.names]
     adopt_keys(surveys, [*matrix_names, *(each.names for each in series)])
     fields = [*(each for found in surveys for each in found.fields), *(each.names for each in series)]
-    for found in surveys:
-        scan_identifiers(found)
+    scan_identifiers(surveys)
     for each in (each for each in fields if each.is_shared):
         _share(each)
     samples = [s.names for s in series if any(c.role == "genes" for c in surveys_of[s.files[0]].columns.values())]

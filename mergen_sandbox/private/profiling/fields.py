@@ -52,7 +52,7 @@ class People:
         if self.of_cell is None:
             return 0
         found = self.of_cell if where is None else self.of_cell[where]
-        return len(np.unique(found[found >= 0]))
+        return int(np.count_nonzero(np.bincount(found[found >= 0])))
 
     def by_text(self, cells: Cells) -> Counter[str]:
         if self.of_cell is None:

@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, islice
 
 from mergen_sandbox.disclosure.profile import FEW, Identifiers, Key, KeyGroup, LabelSet
-from mergen_sandbox.late import pl
+from mergen_sandbox.late import np, pl
 from mergen_sandbox.private.profiling.fields import Field
 from mergen_sandbox.private.profiling.labels import LabelSummary, summarise_labels
 from mergen_sandbox.private.profiling.shapes import find_patterns, gene_pattern, marks_in
@@ -51,23 +51,34 @@ def connected(fields: Sequence[Field]) -> list[list[Field]]:
     holders: dict[str, tuple[int, ...]] = {}
     for index, each in enumerate(fields):
         values = [value for value in each.values if each.role != "labels" or not _relates_nothing(value)]
-        overlaps = Counter(chain.from_iterable(filter(None, map(holders.get, values))))
+        overlaps = Counter[int]()
+        for others, count in Counter(map(holders.get, values)).items():
+            overlaps.update(dict.fromkeys(others or (), count))
         for other, count in overlaps.items():
             if count * 5 >= min(len(each.values), len(fields[other].values)):
                 parents[root(index)] = root(other)
         holders.update((value, (*holders.get(value, ())[:7], index)) for value in values)
-    # Samples of two large tables need have nothing in common.
-    keys = [index for index, each in enumerate(fields) if each.role != "labels"]
-    for index in (index for index in keys if fields[index].whole is not None):
-        for other in (other for other in keys if root(other) != root(index)):
-            some = pl.Series(list(fields[other].values)[:500], dtype=pl.String)
-            if all_values(fields[index]).is_in(some.implode()).sum() * 5 >= len(some):
-                parents[root(index)] = root(other)
+    for index, other in _shared_with_large_tables(fields, root):
+        parents[root(index)] = root(other)
 
     components: dict[int, list[Field]] = defaultdict(list)
     for index, each in enumerate(fields):
         components[root(index)].append(each)
     return list(components.values())
+
+
+def _shared_with_large_tables(fields: Sequence[Field], root: Callable[[int], int]) -> Iterator[tuple[int, int]]:
+    """Samples of two large tables need have nothing in common, so each is searched whole for some of the others."""
+    keys = [index for index, each in enumerate(fields) if each.role != "labels"]
+    if not (wholes := {index: whole for index in keys if (whole := fields[index].whole) is not None}):
+        return
+    some = {index: list(islice(fields[index].values, 500)) for index in keys}
+    texts = pl.Series(list(chain.from_iterable(some.values())), dtype=pl.String)
+    owners = np.repeat(keys, [len(each) for each in some.values()])
+    for index, whole in wholes.items():
+        if any(root(other) != root(index) for other in keys):
+            found = Counter(owners[texts.is_in(whole.implode()).to_numpy()].tolist())
+            yield from ((index, other) for other, count in found.items() if count * 5 >= len(some[other]))
 
 
 def _relates_nothing(label: str) -> bool:
@@ -171,5 +182,7 @@ def _repeats_often(member: Field, min_group: int) -> bool:
 
 
 def _in_same_order(first: list[str], second: list[str]) -> bool:
+    if first == second:
+        return len(first) > 1
     both = set(first) & set(second)
     return len(both) > 1 and [value for value in first if value in both] == [value for value in second if value in both]

@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import groupby
+from itertools import chain, groupby
 
 from mergen_sandbox.disclosure.profile import place_of
 from mergen_sandbox.late import np, pl
@@ -162,8 +162,17 @@ def _take_prefix(column: Field) -> None:
         ]
 
 
-def scan_identifiers(found: TableSurvey) -> None:
+def scan_identifiers(surveys: Sequence[TableSurvey]) -> None:
     """A sample does not tell whether a column's identifiers are unique, nor which of them another table has."""
+    latest: dict[int, pl.Series] = {}  # by length
+    for column, whole in chain.from_iterable(map(_scanned, surveys)):
+        # Files of one sample each list the same genes, which are then kept once.
+        is_new = len(whole) not in latest or not latest[len(whole)].equals(whole)
+        column.whole = latest[len(whole)] = whole if is_new else latest[len(whole)]
+
+
+def _scanned(found: TableSurvey) -> Iterator[tuple[Field, pl.Series]]:
+    """Each column of identifiers, with the different ones in all rows."""
     keys = {found.entries[e][0]: each for e, each in found.columns.items() if each.role in ("identifiers", "genes")}
     if not found.table.whole or not keys:
         return
@@ -176,8 +185,9 @@ def scan_identifiers(found: TableSurvey) -> None:
             filled[index] += len(values)
             parts[index].append(values.unique(maintain_order=True))
     for index, column in keys.items():
-        column.whole = pl.concat(parts[index]).unique(maintain_order=True)
-        column.repeated = max(filled[index] - len(column.whole) - len(found.copies), column.repeated)
+        whole = pl.concat(parts[index]).unique(maintain_order=True)
+        column.repeated = max(filled[index] - len(whole) - len(found.copies), column.repeated)
+        yield column, whole
 
 
 def adopt_keys(surveys: Sequence[TableSurvey], named: Sequence[Field]) -> None:

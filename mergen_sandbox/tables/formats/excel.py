@@ -59,7 +59,7 @@ def read_workbook(path: Path, reading: Reading) -> DataFile:
             first = table.top + (table.header != "none") + table.extra_header
             own = _numbers_stored_as_text(rows[first : first + table.rows + table.spare_rows]) if as_text else {}
             table.stored_as_text = {n - table.left: as_text[n] for n in own.keys() & as_text if n >= table.left}
-            found.append(sampled(table))
+            found.append(sampled(table, reading.alike))
     return DataFile("xls" if _start_of(path) == _OLD_EXCEL else "xlsx", found)
 
 

@@ -17,20 +17,22 @@ _FAM = "FID IID PAT MAT SEX PHENOTYPE".split()
 _BIM = "CHR SNP CM BP A1 A2".split()
 
 
-def read_bed(path: Path, _: Reading) -> DataFile:
-    return replace(_read(path, lambda table: _BED if table.cells[:, 1:3].is_number.all() else []), format="bed")
+def read_bed(path: Path, reading: Reading) -> DataFile:
+    return replace(
+        _read(path, reading, lambda table: _BED if table.cells[:, 1:3].is_number.all() else []), format="bed"
+    )
 
 
-def read_plink(path: Path, _: Reading) -> DataFile:
+def read_plink(path: Path, reading: Reading) -> DataFile:
     def names(table: Table) -> list[str]:
         is_variants = table.width == 4 or (table.width == 6 and not table.cells[:, 4].is_number.all())
         is_variants |= ".bim" in path.name.lower()
         return _BIM if is_variants and table.width in (4, 6) else _FAM if table.width >= 6 else []
 
-    return replace(_read(path, names), format="plink")
+    return replace(_read(path, reading, names), format="plink")
 
 
-def _read(path: Path, names_for: Callable[[Table], list[str]]) -> DataFile:
+def _read(path: Path, reading: Reading, names_for: Callable[[Table], list[str]]) -> DataFile:
     def find(rows: Rows, dialect: Dialect, is_cut: bool) -> list[Table]:
         tables = find_tables(rows, dialect.decimal_mark, is_cut=is_cut)
         for table in tables:
@@ -43,4 +45,4 @@ def _read(path: Path, names_for: Callable[[Table], list[str]]) -> DataFile:
                 table.is_true_header = True
         return tables
 
-    return read_delimited(path, find)
+    return read_delimited(path, find, reading.alike)

@@ -12,8 +12,8 @@ from mergen_sandbox.tables.sampling import Rows
 from mergen_sandbox.tables.table import Line, Table, UnreadableError
 
 
-def read_gct(path: Path, _: Reading) -> DataFile:
-    return replace(read_delimited(path, _find), format="gct")
+def read_gct(path: Path, reading: Reading) -> DataFile:
+    return replace(read_delimited(path, _find, reading.alike), format="gct")
 
 
 def _find(rows: Rows, dialect: Dialect, _: bool) -> list[Table]:

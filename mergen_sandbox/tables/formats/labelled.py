@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import os
 import pickle
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import cycle
 from pathlib import Path
 from types import SimpleNamespace
+from typing import IO
 
 from mergen_sandbox.late import pl
 from mergen_sandbox.rcode import quote
@@ -28,6 +32,7 @@ from mergen_sandbox.tables.typed import (
 )
 
 _DAY = 86_400
+_MOST_READERS = 4
 _SAS_FORMATS: dict[RClass, tuple[str, ...]] = {
     "POSIXct": ("DATETIME20", "DATETIME", "IS8601DT", "E8601DT", "B8601DT"),
     "Date": ("DATE9", "DATE", "IS8601DA", "E8601DA", "B8601DA", "WEEKDATE", "MMDDYY", "DDMMYY", "YYMMDD"),
@@ -46,7 +51,7 @@ class Program:
     epoch: datetime
     seconds: Mapping[RClass, float]  # in the unit that is stored, where that is not one
 
-    def read(self, path: Path, _: Reading) -> DataFile:
+    def read(self, path: Path, reading: Reading) -> DataFile:
         if self.name == "xpt":
             _refuse_several_members(path)
         frame, about = self._load(path)
@@ -56,28 +61,26 @@ class Program:
         def parts() -> Iterator[pl.DataFrame]:
             return whole.iter_slices(rows_in_a_part(whole.width))
 
-        return DataFile(self.name, [typed_table(parts, whole.columns, [stored for _, stored in columns])])
+        return DataFile(
+            self.name, [typed_table(parts, whole.columns, [stored for _, stored in columns], reading.alike)]
+        )
 
     def _load(self, path: Path) -> tuple[pl.DataFrame, SimpleNamespace]:
+        count = min(os.cpu_count() or 1, _MOST_READERS, 1 + path.stat().st_size // (4 * typed.CELLS_IN_A_PART))
         program = Path(__file__).with_name("labelled_process.py")
         command = [sys.executable, "-P", str(program), self.suffix, str(path.absolute()), str(typed.CELLS_IN_A_PART)]
         problem = f"it is damaged, has text in an unknown encoding, or is not {self.title}"
-        with (
-            refusing(problem, EOFError, pickle.UnpicklingError, pl.exceptions.PolarsError),
-            subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
-            ) as reader,
-        ):
-            assert reader.stdout
-            try:
-                about = SimpleNamespace(**pickle.load(reader.stdout))
+        with ExitStack() as held:
+            readers = [held.enter_context(_output_of([*command, str(turn), str(count)])) for turn in range(count)]
+            with refusing(problem, EOFError, pickle.UnpicklingError, pl.exceptions.PolarsError):
+                about = [SimpleNamespace(**pickle.load(reader)) for reader in readers].pop()
                 refuse_too_many(about.number_rows * about.number_columns)
-                parts = [pickle.load(reader.stdout)]
-                while (part := pickle.load(reader.stdout)) is not None:
-                    parts += [part] if part.height else []
-            finally:
-                reader.kill()
-            return pl.concat(parts, how="vertical_relaxed", rechunk=False), about
+                parts: list[pl.DataFrame] = []
+                for part, is_last in map(pickle.load, cycle(readers)):
+                    parts += [part] if part.height or not parts else []
+                    if is_last:
+                        break
+                return pl.concat(parts, how="vertical_relaxed", rechunk=False), about
 
     def _column(self, column: pl.Series, about: SimpleNamespace) -> tuple[pl.Series, Stored]:
         """As the call will have it."""
@@ -144,6 +147,18 @@ class Program:
         read = f"haven::{self.r_function}({quote(plan.path)})"
         is_labelled = any(column.r_class == "labelled" for column in plan.columns)
         return self.title, typed_call(plan, read if is_labelled else f"haven::zap_labels({read})")
+
+
+@contextmanager
+def _output_of(command: list[str]) -> Iterator[IO[bytes]]:
+    with subprocess.Popen(
+        command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+    ) as child:
+        try:
+            assert child.stdout
+            yield child.stdout
+        finally:
+            child.kill()
 
 
 def _refuse_several_members(path: Path) -> None:

@@ -37,7 +37,7 @@ _MOST_TWIN_ENTRIES = 1_000_000
 _DAMAGED = "its entries do not agree with the size that it states"
 
 
-def read_matrix_market(path: Path, _: Reading) -> DataFile:
+def read_matrix_market(path: Path, reading: Reading) -> DataFile:
     with explained(), refusing(_DAMAGED, pl.exceptions.PolarsError):
         with open_text(path, examine_bytes(path, whole=False)) as file:
             lines, (rows, columns, _count) = _head(file)
@@ -45,7 +45,7 @@ def read_matrix_market(path: Path, _: Reading) -> DataFile:
             raise UnreadableError(f"it has more than {_MOST_COLUMNS:,} columns or {_MOST_ROWS:,} rows")
         dialect = examine_bytes(path)
         with open_text(path, dialect) as file:
-            sample = _sample(file, is_pattern="pattern" in lines[0])
+            sample = _sample(file, reading.alike, is_pattern="pattern" in lines[0])
     values, positions = np.unique(sample, return_inverse=True)
     cells = parse_cells([[text] for text in spelt(pl.Series(values))], 1)[:, 0][positions.reshape(sample.shape)]
     table = Table(cells, header="none", top=len(lines), unsampled_rows=rows - len(sample), matrix=range(columns))
@@ -58,7 +58,7 @@ def has_fixed_name(name: str, path: Path) -> bool:
     return bool(FILE_NAMES.fullmatch(Path(name).name)) and any(path.parent.glob("matrix.mtx*"))
 
 
-def read_names(path: Path, _: Reading) -> DataFile:
+def read_names(path: Path, reading: Reading) -> DataFile:
     """Of a matrix's rows or columns. Each line is one, so the first is no header."""
 
     def find(rows: Rows, _dialect: Dialect, _is_cut: bool) -> list[Table]:
@@ -68,7 +68,7 @@ def read_names(path: Path, _: Reading) -> DataFile:
         cells = parse_cells([row for row in rows if row], width)
         return [Table(cells, names, header="none", stored={2: Stored(fixed=["Gene Expression"])})]
 
-    return read_delimited(path, find)
+    return read_delimited(path, find, reading.alike)
 
 
 def _head(file: IO[str]) -> tuple[list[str], list[int]]:
@@ -85,10 +85,10 @@ def _head(file: IO[str]) -> tuple[list[str], list[int]]:
     raise UnreadableError("it does not state its numbers of rows, columns and entries")
 
 
-def _sample(file: IO[str], *, is_pattern: bool) -> np.ndarray:
+def _sample(file: IO[str], alike: int, *, is_pattern: bool) -> np.ndarray:
     """Evenly spaced rows, in full. The first also gets the extremes, which decide the kind of numbers."""
     rows, columns, stated = _head(file)[1]
-    step = -(-rows // min(sample_size(columns), max(5_000_000 // columns, 2)))
+    step = -(-rows // min(sample_size(columns, alike), max(5_000_000 // columns, 2)))
     sample, count, extremes = np.zeros((-(-rows // step), columns)), 0, [0.0, 0.0]
     for row, column, value in _entries(file, is_pattern=is_pattern):
         if not (((row >= 0) & (row < rows) & (column >= 0) & (column < columns)).all() and np.isfinite(value).all()):

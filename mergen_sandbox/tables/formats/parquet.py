@@ -73,10 +73,10 @@ class _Source:
             yield from self._frame.collect_batches(chunk_size=rows_in_a_part(len(self.names)))
 
 
-def read_parquet(path: Path, _: Reading) -> DataFile:
+def read_parquet(path: Path, reading: Reading) -> DataFile:
     with _explained():
         source = _Source(path)
-    return DataFile("parquet", [typed_table(source.parts, source.names, source.stored)])
+    return DataFile("parquet", [typed_table(source.parts, source.names, source.stored, reading.alike)])
 
 
 def copy_for_r(path: Path, run_r: RunR) -> Path:

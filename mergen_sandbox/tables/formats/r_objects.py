@@ -55,13 +55,13 @@ def _read(path: Path, reading: Reading, kind: str) -> DataFile:
     folder = reading.run_r(_script("r_objects_read.R", kind), {"input": path})
     try:
         found = _ABOUT.validate_json((folder / "about.json").read_bytes())
-        tables = [_table(about, sorted(folder.glob(f"{n}-*"))) for n, about in enumerate(found, start=1)]
+        tables = [_table(about, sorted(folder.glob(f"{n}-*")), reading.alike) for n, about in enumerate(found, start=1)]
     except (ValidationError, FileNotFoundError, pl.exceptions.PolarsError):
         raise UnreadableError("it could not be converted to a table") from None
     return DataFile(kind, tables, r_container=found[0].container if found and not found[0].steps else None)
 
 
-def _table(about: Described, files: list[Path]) -> Table:
+def _table(about: Described, files: list[Path], alike: int) -> Table:
     # The table is searched again after the folder has gone.
     contents = [file.read_bytes() for file in files]
     schema = {str(index): pl.String for index in range(len(about.columns))}
@@ -72,7 +72,8 @@ def _table(about: Described, files: list[Path]) -> Table:
 
     first = int(about.columns[0].r_class == "row.names")
     is_of_samples = ":assay" in about.steps or about.container == "sparse matrix"
-    table = typed_table(parts, about.names, about.columns, range(first, len(schema)) if is_of_samples else None)
+    matrix = range(first, len(schema)) if is_of_samples else None
+    table = typed_table(parts, about.names, about.columns, alike, matrix)
     table.sheet = "/".join([*about.steps, f":{about.container}"]) if about.steps else ""
     return table
 

@@ -85,12 +85,22 @@ about <- function(column) {
   )
 }
 
-as_utf8 <- function(texts) iconv(enc2utf8(as.character(texts)), "UTF-8", "UTF-8", sub = "byte")
+as_utf8 <- function(texts) {
+  texts <- enc2utf8(as.character(texts))
+  is_invalid <- !validUTF8(texts)
+  replace(texts, is_invalid, iconv(texts[is_invalid], "UTF-8", "UTF-8", sub = "byte"))
+}
+
+# Formatting is slow, and most moments repeat.
+formatted <- function(moments, form) {
+  distinct <- moments[!duplicated(unclass(moments))]
+  format(distinct, form)[match(unclass(moments), unclass(distinct))]
+}
 
 as_cells <- function(column) {
-  if (inherits(column, "POSIXct")) return(format(column, "%Y-%m-%d %H:%M:%S"))
-  if (inherits(column, "hms")) return(format(.POSIXct(as.numeric(column), "UTC"), "%H:%M:%S"))
-  if (inherits(column, "Date")) return(format(column, "%Y-%m-%d"))
+  if (inherits(column, "POSIXct")) return(formatted(column, "%Y-%m-%d %H:%M:%S"))
+  if (inherits(column, "hms")) return(formatted(.POSIXct(as.numeric(column), "UTC"), "%H:%M:%S"))
+  if (inherits(column, "Date")) return(formatted(column, "%Y-%m-%d"))
   if (inherits(column, "integer64")) return(bit64::as.character.integer64(column))
   is_plain <- !is.factor(column) && typeof(column) %in% c("double", "integer", "logical")
   if (is_plain) as.vector(unclass(column)) else as_utf8(column)

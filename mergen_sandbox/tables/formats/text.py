@@ -26,7 +26,8 @@ from mergen_sandbox.tables.formats.text_files import (
     split_rows,
 )
 from mergen_sandbox.tables.grid import rows_of
-from mergen_sandbox.tables.sampling import LEAST_ROWS, WHOLE_CELLS, KeptParts, Rows, take_sample
+from mergen_sandbox.tables.parts import KeptParts
+from mergen_sandbox.tables.sampling import LEAST_ROWS, Rows, take_sample, whole_cells
 from mergen_sandbox.tables.sheet import MOST_LINES, find_tables, is_note
 from mergen_sandbox.tables.table import Table
 
@@ -41,17 +42,17 @@ def read_text(path: Path, reading: Reading) -> DataFile:
         tables = find_tables(rows, dialect.decimal_mark, reading.known_names, is_cut=is_cut)
         return with_sample_table(tables)
 
-    return read_delimited(path, find)
+    return read_delimited(path, find, reading.alike)
 
 
-def read_delimited(path: Path, find: Finder) -> DataFile:
+def read_delimited(path: Path, find: Finder, alike: int) -> DataFile:
     """`find` is given rows, and whether the file goes on after them. Of a large file it gets a sample of the rows."""
     with explained():
         dialect = examine(path)
         with open_text(path, dialect) as file:
-            head, text, is_cut = _head(file, dialect)
+            head, text, is_cut = _head(file, dialect, whole_cells(alike))
         tables = find(head, dialect, is_cut)
-        body = _Body(path, dialect, tables[-1]) if is_cut and tables else None
+        body = _Body(path, dialect, tables[-1], alike) if is_cut and tables else None
         if tables and '"' in "".join(text):
             body_text = text[_physical_lines(head[: tables[0].top]) :]
             _note_stray_quotes("".join(line for line in body_text if not is_note([line])), dialect)
@@ -61,7 +62,7 @@ def read_delimited(path: Path, find: Finder) -> DataFile:
         first = tables[-1].top + (tables[-1].header != "none") + tables[-1].extra_header
         body.skipped = _physical_lines(head[:first])
         body.flaws |= tables[-1].flaws & {"trailing_separator", "repeated_header"}
-        sample, count = take_sample(body.kept.keeping(body.parts()), dialect.decimal_mark)
+        sample, count = take_sample(body.kept.keeping(body.parts()), dialect.decimal_mark, alike=alike)
         tables = find([*head[:first], *sample, *body.tail], dialect, False)
     last = tables[-1]
     last.unsampled_rows = count - len(sample)
@@ -72,7 +73,7 @@ def read_delimited(path: Path, find: Finder) -> DataFile:
     return DataFile("text", tables, dialect)
 
 
-def _head(file: IO[str], dialect: Dialect) -> tuple[Rows, list[str], bool]:
+def _head(file: IO[str], dialect: Dialect, most_cells: int) -> tuple[Rows, list[str], bool]:
     """Comments do not count, so that it reaches past a long preamble."""
     text: list[str] = []
     rows = split_rows((text.append(line) or line for line in lines_of(file)), dialect)  # type: ignore[func-returns-value]
@@ -82,7 +83,7 @@ def _head(file: IO[str], dialect: Dialect) -> tuple[Rows, list[str], bool]:
         head.append(row)
         if not is_note(row) or len(head) > MOST_LINES:
             content, cells = content + 1, cells + len(row) + 1
-        if cells > WHOLE_CELLS and content > 2 * LEAST_ROWS:
+        if cells > most_cells and content > 2 * LEAST_ROWS:
             rest = list(islice(rows, 2 * _TAIL_LINES))
             is_cut = len(rest) == 2 * _TAIL_LINES
             # The start is enough to find the header, and the sample will be drawn from all rows.
@@ -114,12 +115,12 @@ def _is_well_quoted(text: str, dialect: Dialect) -> bool:
 class _Body:
     """The rows of a large file's last table. Its last lines are kept apart, since they may be a footer."""
 
-    def __init__(self, path: Path, dialect: Dialect, table: Table) -> None:
+    def __init__(self, path: Path, dialect: Dialect, table: Table, alike: int) -> None:
         self._path, self._dialect = path, dialect
         self._left, self._right = table.left, table.left + table.width
         self.skipped = self.footer = 0
         self.tail: Rows = []
-        self.kept = KeptParts()
+        self.kept = KeptParts(alike)
         self.flaws: set[Flaw] = set()
 
     def scan(self, columns: Sequence[int] | None) -> Iterator[pl.DataFrame]:
@@ -163,7 +164,7 @@ class _Body:
             columns=columns and sorted({0, *columns}),
             empty_string_is_null=False,
         )
-        is_comment = pl.col("0").str.starts_with("#") if "\n#" in text or text[0] == "#" else pl.lit(False)
+        is_comment = pl.col("0").str.starts_with("#") if "#" in text else pl.lit(False)
         if columns:
             return frame.filter(~is_comment) if "comment" in self.flaws else frame
         if (frame[str(self._right)] != "").any():
@@ -184,7 +185,7 @@ class _Body:
         _note_stray_quotes(text[: _start_of_last_rows(text) or None], self._dialect)
         rows = split_rows(chain(io.StringIO(text), lines_of(file)), self._dialect)
         held: Rows = []
-        while more := list(islice(rows, max(2 * _TAIL_LINES, 10 * WHOLE_CELLS // self._right))):
+        while more := list(islice(rows, max(2 * _TAIL_LINES, 10 * whole_cells() // self._right))):
             held += more
             self.flaws |= {"long"} if any(any(row[self._right :]) for row in held[:-_TAIL_LINES]) else set()
             self.flaws |= set() if all(map(any, held[:-_TAIL_LINES])) else {"only_separators"}
@@ -202,7 +203,7 @@ def _start_of_last_rows(text: str) -> int:
     cut = len(text)
     for _ in range(_TAIL_LINES):
         cut = max(text.rfind("\n", 0, cut), 0)
-    quotes = text.count('"', 0, cut)
+    quotes = text.count('"', 0, cut) if '"' in text else 0
     for _ in range(1000):
         if quotes % 2 == 0 or not cut:
             break
@@ -249,9 +250,16 @@ def as_text(block: Block, dialect: Dialect) -> Objects:
             texts = '"' + texts + '"'
         cells[is_number] = texts.to_list()
     words = others[~is_number].tolist()
-    spelt = {word: _spelt(word, dialect) for word in set(words)}
-    cells[~is_number] = list(map(spelt.__getitem__, words))
+    if not _stand_as_they_are(distinct := set(words), dialect):
+        spelt = {word: _spelt(word, dialect) for word in distinct}
+        cells[~is_number] = list(map(spelt.__getitem__, words))
     return cells.reshape(block.numbers.shape)
+
+
+def _stand_as_they_are(cells: set[str | datetime], dialect: Dialect) -> bool:
+    """One look at them all, since most need no quotes."""
+    is_plain = dialect.quoting not in ("text", "all") and "" not in cells and set(map(type, cells)) <= {str}
+    return is_plain and _spelt(joined := "".join(map(str, cells)), dialect) == joined
 
 
 def _spelt(cell: str | datetime, dialect: Dialect) -> str:

@@ -19,7 +19,8 @@ from mergen_sandbox.rcode import quote
 from mergen_sandbox.tables.calls import vector, with_steps
 from mergen_sandbox.tables.files import DataFile, NewFile, NewTable, Reading, ReadPlan, RunR
 from mergen_sandbox.tables.formats.text_files import examine_bytes, explained, lines_of, open_text, whole_lines
-from mergen_sandbox.tables.sampling import KeptParts, table_from
+from mergen_sandbox.tables.parts import KeptParts, read_ahead
+from mergen_sandbox.tables.sampling import table_from
 from mergen_sandbox.tables.sheet import MOST_LINES
 from mergen_sandbox.tables.table import Line, Stored, Table, UnreadableError, refusing
 from mergen_sandbox.tables.typed import texts_of
@@ -42,14 +43,14 @@ _NO_CALL = r"^[./|]*$"
 
 
 class _Source:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, alike: int) -> None:
         self._path, self.dialect = path, examine_bytes(path)
         with open_text(path, self.dialect) as file:
             self.lines, self._header = _head(file)
         self.samples = self._header[_FIRST_SAMPLE:]
         counts, self.with_values, self.fields = Counter[str](), set[str](), set[str]()
-        self._kept = KeptParts()
-        for part in self._kept.keeping(self._records()):
+        self._kept = KeptParts(alike)
+        for part in read_ahead(self._kept.keeping(self._records())):
             keys = part[str(_INFO)].str.replace_all("=[^;]*", "=").value_counts(sort=True)
             for text, count in keys.iter_rows():
                 counts.update(dict.fromkeys(text.replace("=", "").split(";"), count))
@@ -116,12 +117,12 @@ def _head(file: IO[str]) -> tuple[list[str], list[str]]:
     raise UnreadableError("it has no line that starts with #CHROM and names the columns, as a VCF file must")
 
 
-def read_vcf(path: Path, _: Reading) -> DataFile:
+def read_vcf(path: Path, reading: Reading) -> DataFile:
     with explained():
-        source = _Source(path)
+        source = _Source(path, reading.alike)
     names = [*_FIXED, *source.keys, *source.samples]
     samples = range(len(names) - len(source.samples), len(names))
-    variants = table_from(source.variants, names, samples)
+    variants = table_from(source.variants, names, reading.alike, samples)
     variants.top, variants.lines = len(source.lines), [Line(row, [text]) for row, text in enumerate(source.lines)]
     # Alleles and genotypes are invented, so that they are valid however few samples there are.
     is_phased = any("|" in text for text in variants.cells[:, samples.start :][:200].texts())
@@ -136,7 +137,8 @@ def read_vcf(path: Path, _: Reading) -> DataFile:
     tables: list[Table] = [variants]
     for sheet, (key, position, _what) in _FIELDS.items():
         if key in source.fields:
-            tables.append(table_from(partial(source.numbers, key, position), source.samples, range(len(samples))))
+            numbers = partial(source.numbers, key, position)
+            tables.append(table_from(numbers, source.samples, reading.alike, range(len(samples))))
             tables[-1].sheet = sheet
     return DataFile("vcf", tables, source.dialect)
 
