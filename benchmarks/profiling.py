@@ -53,11 +53,11 @@ def counts(rows: int, columns: int) -> np.ndarray:
     return np.random.default_rng(2).negative_binomial(2, 0.02, (rows, columns))
 
 
-def write_files(count: int, path: Path) -> None:
+def write_files(rows: int, count: int, path: Path) -> None:
     """One for each sample."""
     path.mkdir()
-    genes = [f"ENSG{number:011}" for number in range(2000)]
-    for number, column in enumerate(counts(2000, count).T):
+    genes = [f"ENSG{number:011}" for number in range(rows)]
+    for number, column in enumerate(counts(rows, count).T):
         pl.DataFrame({"gene_id": genes, "count": column}).write_csv(path / f"S{number:04}.csv")
 
 
@@ -112,9 +112,11 @@ class Case:
     size: int = 1_000_000  # also timed at a tenth of this
 
 
+_EACH_FILE = 'lapply(dir(".", "csv$", recursive = TRUE), read.csv)'
 CASES = {
     "visits": Case(".csv", lambda rows, path: visits(rows).write_csv(path), "read.csv(f)", 10_000_000),
-    "files": Case("", write_files, 'lapply(dir(".", "csv$", recursive = TRUE), read.csv)', 400),
+    "files": Case("", partial(write_files, 2000), _EACH_FILE, 400),
+    "genomes": Case("", partial(write_files, 60_000), _EACH_FILE, 400),
     "columns": Case(".csv", write_wide, "read.csv(f)", 20_000),
     "spss": Case(".sav", partial(write_labelled, "write_sav"), "haven::read_sav(f)"),
     "stata": Case(".dta", partial(write_labelled, "write_dta"), "haven::read_dta(f)"),

@@ -48,17 +48,16 @@ def index_of(searchable: Searchable) -> Index | None:
     if searchable.size > _MOST_INDEXED:
         return None
     frame = _with_folded(pl.concat(searchable.frames(with_text=True, with_dates=False)))
-    keys = [
-        *(frame.select(key=each) for each in _squashed()),
-        _numbers_in(frame).select(key="digits"),
-        _words_in(frame).select(key="token"),
-    ]
-    return Index(frozenset(pl.concat(keys)["key"].drop_nulls().to_list()), "\0".join(frame["text"]).lower())
+    squashed = pl.concat(frame.select(key=each) for each in _squashed())["key"]
+    keys = squashed, _numbers_in(frame)["digits"], _words_in(frame)["token"]
+    values, numbers, words = (frozenset(each.drop_nulls().to_list()) for each in keys)
+    return Index(values, numbers, words, "\0".join(frame["text"]).lower())
 
 
 def _may_mention(typed: TypedTexts, index: Index) -> bool:
-    is_listed = not index.keys.isdisjoint([*typed.phrases, *typed.numbers, *typed.words])
-    return is_listed or bool(typed.dates) or any(literal.lower() in index.text for literal in typed.literals)
+    pairs = (index.values, typed.phrases), (index.numbers, typed.numbers), (index.words, typed.words)
+    is_listed = any(not keys.isdisjoint(own) for keys, own in pairs)
+    return is_listed or bool(typed.dates) or any(literal in index.text for literal in typed.literals)
 
 
 def _with_folded(frame: pl.DataFrame) -> pl.DataFrame:
@@ -80,6 +79,12 @@ def _numbers_in(frame: pl.DataFrame) -> pl.DataFrame:
 
 def _words_in(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.with_columns(token=pl.col("folded").str.extract_all(r"\p{L}+")).explode("token")
+
+
+def _some_of_each(hits: pl.DataFrame) -> pl.DataFrame:
+    """A few texts for each kind of hit. With one limit for all, a common hit would crowd out a rare one."""
+    kind = [name for name in hits.columns if name != "text"]
+    return hits.unique(maintain_order=True).filter(pl.int_range(pl.len()).over(kind) < _FEW_TEXTS)
 
 
 class _Finder:
@@ -163,14 +168,15 @@ class _Finder:
         if not self._typed.numbers:
             return
         parts = _numbers_in(frame)
-        hits = parts.filter(pl.col("digits").is_in(list(self._typed.numbers))).unique(["source", "text", "part"])
-        for index, text, part, key in hits.select("source", "text", "part", "digits").head(20_000).iter_rows():
-            source = self._sources[index]
+        hits = parts.filter(pl.col("digits").is_in(list(self._typed.numbers)))
+        text, part = (pl.col(name).str.replace_all(r"\D", "") for name in ("text", "part"))
+        hits = hits.select("source", "text", "part", "digits", is_only=text == part)
+        for index, cell, spelling, key, is_only in _some_of_each(hits).iter_rows():
+            is_its_number = is_only and self._sources[index].kind == "identifiers"
             for span in self._typed.numbers[key]:
-                is_its_number = source.kind == "identifiers" and re.sub(r"\D", "", text) == re.sub(r"\D", "", part)
                 is_long = len(re.sub(r"\D", "", self._question[slice(*span)]).lstrip("0")) >= 5
                 if is_long or (is_its_number and self._is_no_quantity(span)):
-                    self._parts[span, index].setdefault((0, part), set()).add(text)
+                    self._parts[span, index].setdefault((0, spelling), set()).add(cell)
 
     def _words(self, frame: pl.DataFrame) -> None:
         """Also inflected."""
@@ -189,18 +195,18 @@ class _Finder:
 
     def _literals(self, frame: pl.DataFrame) -> None:
         """Codes, addresses, and names in scripts without spaces."""
-        literals = self._typed.literals
-        hits = (
-            frame.filter(pl.col("text").str.contains_any(list(literals), ascii_case_insensitive=True))
-            if literals
-            else frame[:0]
+        if not (literals := self._typed.literals):
+            return
+        text, part, edge = pl.col("text"), pl.col("part"), r"(?:^|$|[^\p{L}\p{N}])"
+        found = text.str.extract_many(list(literals), ascii_case_insensitive=True, overlapping=True)
+        hits = frame.select("source", "text", part=found).explode("part").drop_nulls()
+        is_ascii = part.str.len_bytes() == part.str.len_chars()
+        hits = hits.filter(
+            text.str.contains(pl.when(is_ascii).then(edge + part.str.escape_regex() + edge).otherwise(pl.lit("")))
         )
-        for index, text in hits.select("source", "text").head(20_000).iter_rows():
-            for literal in (literal for literal in literals if literal.lower() in text.lower()):
-                bounds = (r"(?<![^\W_])", r"(?![^\W_])") if literal.isascii() else ("", "")
-                if found := re.search(re.escape(literal).join(bounds), text, re.IGNORECASE):
-                    for span in literals[literal]:
-                        self._parts[span, index].setdefault((0, found[0]), set()).add(text)
+        for index, cell, spelling in _some_of_each(hits).iter_rows():
+            for span in literals[spelling.lower()]:
+                self._parts[span, index].setdefault((0, spelling), set()).add(cell)
 
     def _dates(self, frame: pl.DataFrame) -> None:
         for span, day, spellings in self._typed.dates:

@@ -38,7 +38,9 @@ class Source:
 
 @dataclass(frozen=True)
 class Index:
-    keys: frozenset[str]
+    values: frozenset[str]  # whole cells, squashed
+    numbers: frozenset[str]
+    words: frozenset[str]
     text: str  # all of them, in lower case
 
 
@@ -125,7 +127,7 @@ class Searchable:
         is_like = text.str.starts_with(value[:1]) & text.str.to_lowercase().str.contains(value.lower(), literal=True)
         frames = self.frames(with_text=False, with_dates=False)
         found = (frame.filter(is_like, text.str.len_chars() < len(value) + 8)["text"] for frame in frames)
-        return sorted({each for texts in found for each in texts.head(1000)})
+        return sorted({each for texts in found for each in texts.unique(maintain_order=True).head(1000)})
 
     def store(self, folder: Path) -> None:
         """From then on it needs no table, and can be pickled."""

@@ -197,12 +197,13 @@ class TypedTexts:
         return forms
 
     def _find_literals(self) -> dict[str, list[Span]]:
+        """In lower case."""
         literals: defaultdict[str, list[Span]] = defaultdict(list)
         for code in re.finditer(r"[A-Za-z0-9][A-Za-z0-9_.@+-]*[A-Za-z0-9]", self.question):
             text = code[0]
             is_code = len(text) >= 6 and re.search("[A-Za-z]", text) and len(re.findall(r"\d", text)) >= 3
             if "@" in text or (is_code and not is_gene(text) and not is_feature_code(text)):
-                literals[text].append(code.span())
+                literals[text.lower()].append(code.span())
         for run in re.finditer(f"[{_UNSPACED}]{{2,}}", self.question):
             for start in range(run.start(), run.end() - 1):
                 for end in range(start + 2, min(start + 4, run.end()) + 1):

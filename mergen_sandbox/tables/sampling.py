@@ -62,7 +62,7 @@ class _Sampler:
         self._regular: list[pl.DataFrame] = []
         self._special: list[pl.DataFrame] = []
         self._seen: defaultdict[str, Counter[object]] = defaultdict(Counter)
-        some = first[np.arange(0, first.height, max(1, first.height // min(self._room, 5000)))]
+        some = first.gather_every(max(1, first.height // min(self._room, 5000)))
         distinct = [column.n_unique() for column in some]
         numbers = (
             pl.concat(some.get_columns()).str.contains(self._number).to_numpy().reshape(some.width, -1).sum(axis=1)

@@ -120,6 +120,8 @@ def _rows_as_text(rows: Iterable[Iterable[object]], as_text: Mapping[int, str]) 
 
 
 def _cell_text(cell: object) -> str:
+    if isinstance(cell, float):
+        return f"{cell:.15g}"
     if isinstance(cell, str):
         cell = cell.replace("\0", "")
         return TEXT_MARK + cell if re.match(r" *[-+.\d]", cell) else cell
@@ -130,7 +132,7 @@ def _cell_text(cell: object) -> str:
     if isinstance(cell, timedelta):
         minutes, seconds = divmod(round(cell.total_seconds()), 60)
         return f"{DATE_MARK}{minutes // 60:02}:{minutes % 60:02}:{seconds:02}"
-    return f"{cell:.15g}" if isinstance(cell, float) else str(cell)
+    return str(cell)
 
 
 def _plain_text(cell: object) -> str:

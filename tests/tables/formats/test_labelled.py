@@ -108,3 +108,12 @@ def test_times_of_day_stay_times(run_r):
     pyreadstat.write_sav(frame, str(path := saved("s.sav")))
     [[(real, twin)]] = read_in_r(run_r, [path])
     assert (real["time"][0], twin.class_of("time"), None in twin["time"]) == ("08:15:00", "hms", False)
+
+
+@pytest.mark.parametrize("extension", WRITERS)
+@pytest.mark.parametrize(("cores", "rows"), [(4, 1), (4, 3), (3, 24), (2, 47), (4, 96)])
+def test_readers_that_take_turns_give_each_row_once_and_in_order(monkeypatch, extension, cores, rows):
+    monkeypatch.setattr(typed, "CELLS_IN_A_PART", 1)
+    monkeypatch.setattr("os.cpu_count", lambda: cores)
+    path = study(extension, pl.concat([STUDY] * 4).head(rows).with_columns(age=pl.int_range(rows).cast(pl.Float64)))
+    assert read_file(path.name, path).tables[0].cells.values[:, 1].tolist() == list(range(rows))
