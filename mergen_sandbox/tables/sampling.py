@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from mergen_sandbox.late import np, pl
 from mergen_sandbox.tables.cells import PADDING, number_pattern, parse_cells, with_markers_settled
@@ -37,10 +37,17 @@ def sample_size(width: int, alike: int = 1) -> int:
     return max(whole_cells(alike) // max(width, 1), LEAST_ROWS)
 
 
+@dataclass(frozen=True)
+class Sample:
+    rows: Rows  # in their order
+    count: int  # of all rows
+    lacks_texts_of: set[int]  # columns
+
+
 def take_sample(
     parts: Iterable[pl.DataFrame], decimal_mark: str = ".", matrix: range | None = None, alike: int = 1
-) -> tuple[Rows, int]:
-    """The rows that are kept, in their order, and how many there were. All cells must be text, and none null.
+) -> Sample:
+    """All cells must be text, and none null.
 
     Evenly spaced blocks give the shares, and keep a person's rows together. To those come a few rows for each label,
     marker and oddity, so that types, labels and ranges are those of the whole table.
@@ -50,7 +57,18 @@ def take_sample(
         if part.height:
             sampler = sampler or _Sampler(part, decimal_mark, matrix, alike)
             sampler.add(part)
-    return (list(map(list, sampler.kept().drop("position").iter_rows())), sampler.rows) if sampler else ([], 0)
+    if sampler is None:
+        return Sample([], 0, set())
+    return Sample(list(map(list, sampler.kept().drop("position").iter_rows())), sampler.rows, sampler.lacking)
+
+
+def numbers_in(part: pl.DataFrame, names: list[str], decimal_mark: str) -> np.ndarray:
+    """By column and row, with NaN for any other cell."""
+    # As one long column, so that a matrix costs no more than a tall table.
+    cells, text = pl.concat(list(map(part.get_column, names))).alias("text").to_frame(), pl.col("text")
+    plain = text.str.replace(",", ".", literal=True) if decimal_mark == "," else text
+    number = pl.when(text.str.contains(number_pattern(decimal_mark))).then(plain.cast(pl.Float64, strict=False))
+    return cells.lazy().select(number).collect(engine="streaming").to_series().to_numpy().reshape(len(names), -1)
 
 
 class _Sampler:
@@ -59,6 +77,7 @@ class _Sampler:
         self._room = sample_size(first.width, alike)
         self._block = min(_ROWS_IN_A_BLOCK, max(1, self._room // 200))
         self._stride, self.rows = 1, 0
+        self.lacking: set[int] = set()  # the columns of which not every text is kept
         self._regular: list[pl.DataFrame] = []
         self._special: list[pl.DataFrame] = []
         self._seen: defaultdict[str, Counter[object]] = defaultdict(Counter)
@@ -116,11 +135,12 @@ class _Sampler:
     def _rows_with_oddities(self, part: pl.DataFrame) -> list[int]:
         rows: list[int] = []
         if numeric := sorted(self._numeric - self._few):
-            known = self._numbers(part, numeric)
+            known = numbers_in(part, numeric, self._mark)
             is_odd = np.isnan(known)
             for index in np.flatnonzero(is_odd.any(axis=1)).tolist():
                 kinds = part[numeric[index]].filter(is_odd[index]).unique(maintain_order=True).head(_MOST_ODD_KINDS)
                 rows += self._rows_of(numeric[index], part[numeric[index]], kinds.to_list(), is_wide=len(numeric) > 50)
+                self.lacking.update([int(numeric[index])] * (len(kinds) == _MOST_ODD_KINDS))
             if self._coded and self._rows_for_levels > 0:
                 rows += self._rows_with_new_levels(known[np.searchsorted(numeric, self._coded)])
             lowest, highest = np.fmin.reduce(known, keepdims=True), np.fmax.reduce(known, keepdims=True)
@@ -132,17 +152,10 @@ class _Sampler:
                 extremes = -known, known, has_fraction
             rows += [row for scores in extremes for row in np.fmax(scores, -np.inf).argmax(axis=1).tolist()]
         if texts := sorted(set(part.columns) - self._numeric - self._few - self._pooled):
+            self.lacking.update(map(int, texts))
             for kinds in part.select(_kind_of_text(pl.col(name)).alias(name) for name in texts):
                 rows += self._rows_of(kinds.name, kinds, kinds.unique().sort().to_list())
         return rows
-
-    def _numbers(self, part: pl.DataFrame, names: list[str]) -> np.ndarray:
-        """By column and row, with NaN for any other cell."""
-        # As one long column, so that a matrix costs no more than a tall table.
-        cells, text = pl.concat(list(map(part.get_column, names))).alias("text").to_frame(), pl.col("text")
-        plain = text.str.replace(",", ".", literal=True) if self._mark == "," else text
-        number = pl.when(text.str.contains(self._number)).then(plain.cast(pl.Float64, strict=False))
-        return cells.lazy().select(number).collect(engine="streaming").to_series().to_numpy().reshape(len(names), -1)
 
     def _rows_with_new_levels(self, values: np.ndarray) -> list[int]:
         found: set[int] = set()
@@ -161,6 +174,7 @@ class _Sampler:
         # In a wide table one column's rows are thousands of other cells.
         shared = self._seen[""] if is_wide else seen
         wanted = [kind for kind in kinds if shared[kind] < _ROWS_OF_A_KIND and len(shared) <= most]
+        self.lacking.update([int(name)] * (len(shared) > most))
         seen.update(dict.fromkeys(kinds if name in self._few else (), 0))
         rows: list[int] = []
         if wanted:
@@ -211,24 +225,28 @@ def table_from(
             numbered.columns = list(map(str, range(part.width)))
             yield as_text(numbered if columns is None else numbered.select(map(str, columns)))
 
-    rows, count = take_sample(scan(None), matrix=matrix, alike=alike)
+    sample = take_sample(scan(None), matrix=matrix, alike=alike)
+    rows = sample.rows
     cells = with_markers_settled(parse_cells(rows, len(names or (rows[0] if rows else []))))
-    table = Table(cells, names, "full" if names else "none", unsampled_rows=count - len(rows), matrix=matrix)
+    table = Table(cells, names, "full" if names else "none", matrix=matrix)
+    table.unsampled_rows, table.unsampled_texts = sample.count - len(rows), sample.lacks_texts_of
     table.whole = scan if table.unsampled_rows else None
     return table
 
 
-def sampled(table: Table, alike: int) -> Table:
+def sampled(table: Table, alike: int, decimal_mark: str = ".") -> Table:
     """For a table that had to be read whole."""
     if len(table.cells) <= 2 * sample_size(table.width, alike):
         return table
     texts = pl.Series(table.cells.spellings.texts, dtype=pl.String)
     whole = pl.DataFrame({str(index): texts.gather(ids) for index, ids in enumerate(table.cells.ids.T)})
-    sampler = _Sampler(whole, ".", None, alike)
+    sampler = _Sampler(whole, decimal_mark, None, alike)
     sampler.add(whole)
     cells = table.cells[sampler.kept()["position"].to_numpy()]
 
     def scan(columns: Sequence[int] | None) -> Iterator[pl.DataFrame]:
         yield whole if columns is None else whole.select(map(str, columns))
 
-    return replace(table, cells=cells, unsampled_rows=table.rows - len(cells), whole=scan)
+    return replace(
+        table, cells=cells, unsampled_rows=table.rows - len(cells), unsampled_texts=sampler.lacking, whole=scan
+    )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import groupby
 
@@ -20,6 +21,7 @@ from mergen_sandbox.tables.table import Line, Table, UnreadableError
 from mergen_sandbox.words.allow_list import is_standard
 
 MOST_LINES = 20_000
+SUMMED_COLUMNS = 200
 _MOST_GRID_CELLS = 60_000_000
 _MOST_TABLES = 50
 _MOST_HEADER_ROWS = 4
@@ -37,6 +39,18 @@ def is_note(row: list[str]) -> bool:
     return bool(row and _NOTE.match(row[0]))
 
 
+@dataclass(frozen=True)
+class Unseen:
+    """What a large file has besides the rows that are examined."""
+
+    is_cut: bool = False  # its last table goes on beyond them
+    first: int = -1  # from this row on they are a sample
+    totals: Callable[[], np.ndarray] | None = None  # the sums and counts of what that leaves out, by column
+
+
+_NOTHING_UNSEEN = Unseen()
+
+
 @dataclass
 class _Area:
     """Where a table lies. `first` is its first row of data, and `end` and `right` lie beyond it."""
@@ -51,14 +65,17 @@ class _Area:
 
 
 def find_tables(
-    rows: list[list[str]], decimal_mark: str = ".", known: frozenset[str] = frozenset(), *, is_cut: bool = False
+    rows: list[list[str]],
+    decimal_mark: str = ".",
+    known: frozenset[str] = frozenset(),
+    unseen: Unseen = _NOTHING_UNSEEN,
 ) -> list[Table]:
-    """With `is_cut`, the last table goes on beyond `rows`. `known` are squashed names of columns."""
+    """`known` are squashed names of columns."""
     width = max(map(len, rows), default=0)
     if width * len(rows) > _MOST_GRID_CELLS:
         raise UnreadableError("a few of its lines have far more cells than the others")
-    sheet = _Sheet(rows, parse_cells(rows, max(width, 1), decimal_mark), known)
-    areas = sheet.areas(is_cut=is_cut)
+    sheet = _Sheet(rows, parse_cells(rows, max(width, 1), decimal_mark), known, unseen)
+    areas = sheet.areas()
     tables = [sheet.table(area) for area in areas]
     if tables:
         tables[0].lines = sheet.lines(areas)
@@ -66,13 +83,14 @@ def find_tables(
 
 
 class _Sheet:
-    def __init__(self, rows: list[list[str]], cells: Cells, known: frozenset[str]) -> None:
-        self._rows, self._cells, self._known = rows, cells, known
+    def __init__(self, rows: list[list[str]], cells: Cells, known: frozenset[str], unseen: Unseen) -> None:
+        self._rows, self._cells, self._known, self._unseen = rows, cells, known, unseen
         self._is_used = ~cells.is_blank
         self._filled = self._is_used.sum(axis=1)
         self._is_note = np.fromiter(map(is_note, rows), bool, len(rows))
 
-    def areas(self, *, is_cut: bool) -> list[_Area]:
+    def areas(self) -> list[_Area]:
+        is_cut = self._unseen.is_cut
         edges = np.flatnonzero(np.diff(self._filled > 0, prepend=False, append=False))
         runs = [(int(start), int(end)) for start, end in edges.reshape(-1, 2)]
         if not runs:
@@ -254,15 +272,21 @@ class _Sheet:
 
     def _sums_up(self, rows: Indexes, known: Cells) -> bool:
         """Whether the last row holds the sums of the others under a name of its own, or their means under none."""
-        row, key = self._cells[rows[-1], :200], int(known[:, :200].is_blank.any(axis=0).argmin())
+        row, key = self._cells[rows[-1], :SUMMED_COLUMNS], int(known[:, :SUMMED_COLUMNS].is_blank.any(axis=0).argmin())
         name, names = row.texts()[key], known[:, key].texts()
         if len(rows) <= _LEAST_SUMMED or name in names or row.is_number[key] or not row.is_number.any():
             return False
         if (row.is_filled & ~row.is_number).sum() > bool(name):
             return False
         columns = np.flatnonzero(row.is_number)
-        above = self._cells[:, :200][rows[1:-1]][:, columns].values
+        above = self._cells[:, :SUMMED_COLUMNS][rows[1:-1]][:, columns].values
         sums, counts = np.nansum(above, axis=0), np.isfinite(above).sum(axis=0)
+        if self._unseen.totals and rows[0] <= self._unseen.first < rows[-1]:
+            # Adding up all rows takes another pass, so it is left to a row that may well be their sum.
+            if name and (np.abs(row.values[columns]) < np.nan_to_num(np.abs(above)).max(axis=0)).any():
+                return False
+            others = np.pad(self._unseen.totals(), ((0, 0), (0, SUMMED_COLUMNS)))[:, columns]
+            sums, counts = sums + others[0], counts + others[1]
         found = np.array([sums, sums / np.maximum(counts, 1)])
         is_near = np.abs(found - row.values[columns]) <= 0.5001 * 0.1 ** np.minimum(row.decimals[columns], 6)
         is_near &= counts >= _LEAST_SUMMED
@@ -336,6 +360,9 @@ class _Sheet:
             table.names = [name[2:] if name.startswith("\0") else name for name in names]
         is_long = (lengths > area.right) & (lengths > len(self._rows[area.top]) + area.is_short)
         has_more = self._is_used[rows, area.right :].any(axis=1)
+        for index in np.flatnonzero(is_comment | (is_long & has_more)).tolist():
+            start = 0 if is_comment[index] else max(area.right, len(self._rows[area.top]))
+            table.stray_texts += self._rows[area.first + index][start:]
         for flaw, rows_with in (
             ("blank", (filled == 0) & (lengths < 2)),
             ("only_separators", (filled == 0) & (lengths > 1)),

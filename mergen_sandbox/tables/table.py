@@ -77,7 +77,9 @@ class Table:
     gap: int = 0  # empty cells between such a name and its values
     lines: list[Line] = field(default_factory=list)  # of its whole sheet, with the sheet's first table
     flaws: set[Flaw] = field(default_factory=set)
+    stray_texts: list[str] = field(default_factory=list)  # comments among the rows, and cells beyond the last column
     unsampled_rows: int = 0
+    unsampled_texts: set[int] = field(default_factory=set)  # the columns that may have texts which the sample lacks
     whole: Scan | None = None  # for a sample
     matrix: range | None = None  # the columns that its format says are samples, which may be none
     stored: dict[int, Stored] = field(default_factory=dict)

@@ -9,7 +9,7 @@ from mergen_sandbox.tables.dialect import Dialect
 from mergen_sandbox.tables.files import DataFile, Reading
 from mergen_sandbox.tables.formats.text import read_delimited
 from mergen_sandbox.tables.sampling import Rows
-from mergen_sandbox.tables.sheet import find_tables
+from mergen_sandbox.tables.sheet import Unseen, find_tables
 from mergen_sandbox.tables.table import Table
 
 _BED = "chrom start end name score strand thickStart thickEnd itemRgb blockCount blockSizes blockStarts".split()
@@ -33,8 +33,8 @@ def read_plink(path: Path, reading: Reading) -> DataFile:
 
 
 def _read(path: Path, reading: Reading, names_for: Callable[[Table], list[str]]) -> DataFile:
-    def find(rows: Rows, dialect: Dialect, is_cut: bool) -> list[Table]:
-        tables = find_tables(rows, dialect.decimal_mark, is_cut=is_cut)
+    def find(rows: Rows, dialect: Dialect, unseen: Unseen) -> list[Table]:
+        tables = find_tables(rows, dialect.decimal_mark, unseen=unseen)
         for table in tables:
             if table.header == "full" and parse_cells([table.names or []], table.width).is_number.any():
                 body = rows[table.top : table.top + 1 + table.rows + table.spare_rows]

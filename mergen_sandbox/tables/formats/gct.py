@@ -9,6 +9,7 @@ from mergen_sandbox.tables.files import DataFile, NewFile, Reading, RunR
 from mergen_sandbox.tables.formats.geo import lying_table
 from mergen_sandbox.tables.formats.text import read_delimited, write_text
 from mergen_sandbox.tables.sampling import Rows
+from mergen_sandbox.tables.sheet import Unseen
 from mergen_sandbox.tables.table import Line, Table, UnreadableError
 
 
@@ -16,7 +17,7 @@ def read_gct(path: Path, reading: Reading) -> DataFile:
     return replace(read_delimited(path, _find, reading.alike), format="gct")
 
 
-def _find(rows: Rows, dialect: Dialect, _: bool) -> list[Table]:
+def _find(rows: Rows, dialect: Dialect, _: Unseen) -> list[Table]:
     sizes = [cell for cell in rows[1] if cell] if len(rows) > 2 else []
     if len(sizes) not in (2, 4) or not all(map(str.isdecimal, sizes)) or not 0 < int(sizes[1]) < len(rows[2]):
         raise UnreadableError("its second line does not give the numbers of rows and columns, as a GCT file's must")

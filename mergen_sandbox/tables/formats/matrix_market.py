@@ -23,7 +23,7 @@ from mergen_sandbox.tables.formats.text_files import (
     whole_lines,
 )
 from mergen_sandbox.tables.sampling import Rows, sample_size
-from mergen_sandbox.tables.sheet import MOST_LINES
+from mergen_sandbox.tables.sheet import MOST_LINES, Unseen
 from mergen_sandbox.tables.table import Line, Stored, Table, UnreadableError, refusing
 from mergen_sandbox.tables.typed import spelt
 
@@ -61,7 +61,7 @@ def has_fixed_name(name: str, path: Path) -> bool:
 def read_names(path: Path, reading: Reading) -> DataFile:
     """Of a matrix's rows or columns. Each line is one, so the first is no header."""
 
-    def find(rows: Rows, _dialect: Dialect, _is_cut: bool) -> list[Table]:
+    def find(rows: Rows, _dialect: Dialect, _unseen: Unseen) -> list[Table]:
         width = max(map(len, rows))
         names = ["barcode"] if width == 1 else ["gene_id", "gene_name", "feature_type"][:width]
         names += [f"V{index + 1}" for index in range(len(names), width)]

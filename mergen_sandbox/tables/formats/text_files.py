@@ -235,3 +235,16 @@ def _examine_quoting(sample: list[str], dialect: Dialect) -> None:
         dialect.quoting = "text"
     elif len(head) > 1 and all(cell.startswith('"') for cell in head):
         dialect.quoting = "header"
+
+
+def note_stray_quotes(text: str, dialect: Dialect) -> None:
+    """R takes a quote in the middle of a cell, as in 5" tube, to open a field, and loses rows."""
+    if '"' in text and not is_well_quoted(text, dialect):
+        encloses = re.search(rf'(?m)(^|{re.escape(dialect.delimiter)})"', text)
+        dialect.quoting = "stray" if encloses or dialect.quoting not in ("where needed", "never") else "never"
+
+
+def is_well_quoted(text: str, dialect: Dialect) -> bool:
+    separator = r"\t" if dialect.delimiter == "\t" else f"\\x{ord(dialect.delimiter):02x}"
+    cell = f'(?:"(?:[^"]|"")*"|[^"\\n{separator}]*)'
+    return bool(pl.Series([text]).str.contains(rf"\A{cell}(?:[\n{separator}]{cell})*\z")[0])
