@@ -39,6 +39,11 @@ _SURNAMES = (
     "王李张張刘劉陈陳杨楊黄黃赵趙吴吳周徐孙孫马馬朱胡郭何林罗羅郑鄭梁谢謝宋唐许許韩韓冯邓曹彭曾"
     "肖田董袁潘蒋蔡余杜叶程苏魏吕丁沈姚卢姜崔谭陆汪范廖贾夏韦邹孟熊秦邱薛김이박최정강조윤장임"
 )
+_JAPANESE_SURNAMES = """
+    佐藤 鈴木 高橋 田中 伊藤 渡辺 渡邊 山本 中村 小林 加藤 吉田 山田 佐々木 山口 松本 井上 木村
+    斎藤 斉藤 清水 山崎 池田 橋本 阿部 石川 山下 中島 石井 小川 前田 岡田 長谷川 藤田 後藤 近藤 村上
+    遠藤 青木 坂本 福田 太田 西村 藤井 金子 岡本 藤原 中野 三浦 原田 中川 松田
+""".split()
 _ENDINGS = ("", *"aoyиайяь", "ий", "ый", "ая", "ov", "os", "us", "nen", "οσ", "ησ", "ασ")
 # What O'Neill loses with its apostrophe, and what Arabic and Hebrew join to a word's start.
 _PREFIX = re.compile("[od](?=[a-z]{4})|[وف]?(?:لل|[بكل]?ال|[بكل])|و|ו?[בהכלמש]|ו")
@@ -107,7 +112,8 @@ class TypedTexts:
         return bool(re.match(f"[{_UNSPACED}]", self.question[span[0]]))
 
     def starts_with_a_surname(self, span: Span) -> bool:
-        return self.question[span[0]] in _SURNAMES and span[1] - span[0] == 3
+        text = self.question[slice(*span)]
+        return (text[0] in _SURNAMES and len(text) == 3) or text.startswith(tuple(_JAPANESE_SURNAMES))
 
     def may_be_name(self, span: Span, is_among_names: bool) -> bool:
         """`is_among_names` if a column of people has it, which makes a name of "Rose"."""

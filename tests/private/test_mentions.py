@@ -42,3 +42,12 @@ def test_the_index_clears_only_questions_in_which_nothing_would_be_found(monkeyp
     if not is_searched:
         monkeypatch.delattr(mentions, "_Finder")
     assert (found_in(searchable, question), bool(without)) == (without, is_searched)
+
+
+def test_a_japanese_name_in_a_note_is_found_and_the_words_around_it_are_not():
+    notes = ["患者の息子は鈴木一郎です 検体を送付", *(f"経過は良好です 第{n}回の検査を実施しました" for n in range(30))]
+    real = profile_of(write_rows("t.csv", [["patient", "notes"], *([f"P{n}", note] for n, note in enumerate(notes))]))[
+        1
+    ]
+    assert max(found_in(real.searchable, "鈴木一郎の検査を教えて"), key=len) == "鈴木一郎"
+    assert found_in(real.searchable, "患者の検査の回数は") == set()

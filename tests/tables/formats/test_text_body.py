@@ -148,3 +148,35 @@ def test_every_identifier_of_a_table_that_is_not_the_last_is_found(little_room, 
     patients = [f"PT{n:05}" for n in range(130, 5000, 257)]
     searchable = profile_of(written(LAYOUTS[name]))[1].searchable
     assert {each.real for each in find_mentions(" or ".join(patients), searchable)} == set(patients)
+
+
+def saved_at_random(seed):
+    draw = random.Random(seed)
+    separator, mark = draw.choice([",.", ";,", "\t.", "|.", " ."])
+    quoted = draw.choice(["{}", '"{}"']).format
+    columns = [
+        ("patient_id", lambda n: quoted(f"PT{n:05}")),
+        ("age", lambda _: str(draw.randint(20, 90))),
+        ("level", lambda _: f"{draw.uniform(1, 99):.2f}".replace(".", mark)),
+        ("ward", lambda _: quoted(draw.choice(["north", "south", "east"]))),
+        ("note", lambda n: f'"seen{separator} and ""well"" at {n}"' if n % 3 else "NA"),
+    ][: draw.randint(2, 5)]
+    rows = [[name for name, _ in columns], *([cell(n) for _, cell in columns] for n in range(3000))]
+    if separator != " ":
+        before, after = [""] * draw.choice([0, 0, 1]), [""] * draw.choice([0, 0, 1])
+        rows = [[*before, *row, *after] for row in rows]
+    for _ in range(draw.choice([0, 0, 1, 30])):
+        rows.insert(draw.randint(200, 2900), [])
+    rows = draw.choice([[], [["Exported for the study"], []]]) + rows
+    rows += draw.choice(
+        [[], [], [[]], [[], ["Signed by the nurse"]], [line.split(",") for line in drugs(draw.randint(3, 200))]]
+    )
+    line_end = draw.choice(["\n", "\r\n"])
+    return saved(f"{seed}.txt", line_end.join(map(separator.join, rows)) + draw.choice(["", line_end]))
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_any_way_of_saving_gives_the_same_tables_when_sampled(little_room, seed):
+    whole = layout_of(path := saved_at_random(seed))
+    little_room()
+    assert layout_of(path) == whole
