@@ -32,8 +32,8 @@ from mergen_sandbox.tables.table import Table, UnreadableError
 
 Finder = Callable[[Rows, Dialect, Unseen], list[Table]]
 
-# Several tables can be told apart only with all their rows in memory.
-_MOST_CELLS_OF_SEVERAL_TABLES = 10_000_000
+# Several tables can be told apart only with all their rows in memory, and this many cells take under 2 GiB.
+_MOST_CELLS_OF_SEVERAL_TABLES = 8_000_000
 
 
 def read_text(path: Path, reading: Reading) -> DataFile:
