@@ -59,7 +59,9 @@ class Body:
     def scan(self, columns: Sequence[int] | None) -> Iterator[pl.DataFrame]:
         wanted = [self._left + index for index in (range(self._right - self._left) if columns is None else columns)]
         with explained():
-            parts = self.kept.parts or self.parts(wanted if columns is not None and len(wanted) < 50 else None)
+            # Only its other cells tell a comment from a row that starts with #.
+            are_enough = columns is not None and len(wanted) < 50 and "comment" not in self.flaws
+            parts = self.kept.parts or self.parts(wanted if are_enough else None)
             for part in chain(parts, [None]):
                 rows = self._frame(filter(any, self.tail[: len(self.tail) - self.footer])) if part is None else part
                 yield rows.select(pl.col(str(index)).alias(str(index - self._left)) for index in wanted)
@@ -114,7 +116,7 @@ class Body:
             empty_string_is_null=False,
         )
         if columns:
-            return frame.filter(~pl.col("0").str.starts_with("#")) if "comment" in self.flaws else frame
+            return frame
         # The fast reader fills a short row and cuts a long one, and tells of neither.
         rows = self._without_spare_rows(frame.drop(str(self._right)))
         in_cells = pl.concat(frame.get_columns()).str.count_matches(separator, literal=True).sum() if '"' in text else 0
@@ -124,7 +126,9 @@ class Body:
         return rows
 
     def _note_lengths(self, rows: Iterable[list[str]]) -> None:
-        for row in (row for row in rows if len(row) != self._right and any(row) and row[0][:1] != "#"):
+        for row in (row for row in rows if len(row) != self._right and any(row)):
+            if row[0].startswith("#") and not any(row[1:]):
+                continue
             self.stray_texts.update(beyond := list(filter(None, row[self._right :])))
             if beyond or len(row) < self._right:
                 self.flaws.add("long" if beyond else "short")

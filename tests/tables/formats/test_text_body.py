@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 from mergen_sandbox.private.mentions import find_mentions
-from mergen_sandbox.tables import sampling
+from mergen_sandbox.tables import parts, sampling
 from mergen_sandbox.tables.formats import read_file, text, text_body
 from mergen_sandbox.tables.table import UnreadableError
-from tests.support.twins import profile_of, real_call
+from tests.support.twins import description_of, profile_of, real_call
 from tests.tables.reading import read_in_r, saved
 
 HEADER = "patient_id,age,sbp,crp"
@@ -42,6 +42,8 @@ LAYOUTS = {
     "a short row": with_row("PT99999,50,120"),
     "a short row among quotes": [*with_row("PT99999,50,120")[:4000], '"PT9,9",50,120,5', *ROWS[4000:]],
     "a long row": with_row("PT99999,50,120,5,,6"),
+    "a long row that starts like a comment": with_row("#99999,50,120,5,6"),
+    "a short row that starts like a comment": with_row("#99999,50,120"),
     "a spare separator": with_row("PT99999,50,120,5,"),
     "a comment": with_row("# probe changed"),
     "separators in quotes": with_row('"PT9,9",50,120,5'),
@@ -180,3 +182,19 @@ def test_any_way_of_saving_gives_the_same_tables_when_sampled(little_room, seed)
     whole = layout_of(path := saved_at_random(seed))
     little_room()
     assert layout_of(path) == whole
+
+
+def test_identifiers_that_start_like_a_comment_are_found_beside_one(little_room, monkeypatch):
+    little_room()
+    monkeypatch.setattr(parts, "_MOST_KEPT_BYTES", 0)
+    lines = [line.replace("PT03", "#PT03") for line in with_row("# probe changed")]
+    searchable = profile_of(written(lines))[1].searchable
+    assert "#PT03456" in {each.real for each in find_mentions("Drop #PT03456", searchable)}
+
+
+@pytest.mark.parametrize("name", TEXTS)
+def test_a_name_that_is_found_is_neither_described_nor_in_the_twin(little_room, name):
+    little_room()
+    described = description_of(written(TEXTS[name]), question="Did Vexley matter?")
+    twins = [path.read_text() for path in Path("described").rglob("*.csv")]
+    assert (len(twins), "Vexley" in "".join([described, *twins])) == (1, False)
