@@ -140,7 +140,8 @@ class _Sampler:
             for index in np.flatnonzero(is_odd.any(axis=1)).tolist():
                 kinds = part[numeric[index]].filter(is_odd[index]).unique(maintain_order=True).head(_MOST_ODD_KINDS)
                 rows += self._rows_of(numeric[index], part[numeric[index]], kinds.to_list(), is_wide=len(numeric) > 50)
-                self.lacking.update([int(numeric[index])] * (len(kinds) == _MOST_ODD_KINDS))
+                if len(kinds) == _MOST_ODD_KINDS:
+                    self.lacking.add(int(numeric[index]))
             if self._coded and self._rows_for_levels > 0:
                 rows += self._rows_with_new_levels(known[np.searchsorted(numeric, self._coded)])
             lowest, highest = np.fmin.reduce(known, keepdims=True), np.fmax.reduce(known, keepdims=True)
@@ -174,7 +175,8 @@ class _Sampler:
         # In a wide table one column's rows are thousands of other cells.
         shared = self._seen[""] if is_wide else seen
         wanted = [kind for kind in kinds if shared[kind] < _ROWS_OF_A_KIND and len(shared) <= most]
-        self.lacking.update([int(name)] * (len(shared) > most))
+        if len(shared) > most:
+            self.lacking.add(int(name))
         seen.update(dict.fromkeys(kinds if name in self._few else (), 0))
         rows: list[int] = []
         if wanted:

@@ -7,9 +7,10 @@ from pathlib import Path
 from mergen_sandbox.tables.cells import parse_cells, with_markers_settled
 from mergen_sandbox.tables.dialect import Dialect
 from mergen_sandbox.tables.files import DataFile, Reading
+from mergen_sandbox.tables.footer import Unseen
 from mergen_sandbox.tables.formats.text import read_delimited
 from mergen_sandbox.tables.sampling import Rows
-from mergen_sandbox.tables.sheet import Unseen, find_tables
+from mergen_sandbox.tables.sheet import find_tables
 from mergen_sandbox.tables.table import Table
 
 _BED = "chrom start end name score strand thickStart thickEnd itemRgb blockCount blockSizes blockStarts".split()

@@ -6,10 +6,10 @@ from pathlib import Path
 from mergen_sandbox.tables.cells import parse_cells, with_markers_settled
 from mergen_sandbox.tables.dialect import Dialect
 from mergen_sandbox.tables.files import DataFile, NewFile, Reading, RunR
+from mergen_sandbox.tables.footer import Unseen
 from mergen_sandbox.tables.formats.geo import lying_table
 from mergen_sandbox.tables.formats.text import read_delimited, write_text
 from mergen_sandbox.tables.sampling import Rows
-from mergen_sandbox.tables.sheet import Unseen
 from mergen_sandbox.tables.table import Line, Table, UnreadableError
 
 

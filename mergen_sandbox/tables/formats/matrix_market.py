@@ -13,6 +13,7 @@ from mergen_sandbox.rcode import quote
 from mergen_sandbox.tables.cells import parse_cells
 from mergen_sandbox.tables.dialect import Dialect
 from mergen_sandbox.tables.files import DataFile, NewFile, Reading, ReadPlan, RunR
+from mergen_sandbox.tables.footer import Unseen
 from mergen_sandbox.tables.formats.text import read_delimited
 from mergen_sandbox.tables.formats.text_files import (
     examine_bytes,
@@ -23,7 +24,7 @@ from mergen_sandbox.tables.formats.text_files import (
     whole_lines,
 )
 from mergen_sandbox.tables.sampling import Rows, sample_size
-from mergen_sandbox.tables.sheet import MOST_LINES, Unseen
+from mergen_sandbox.tables.sheet import MOST_LINES
 from mergen_sandbox.tables.table import Line, Stored, Table, UnreadableError, refusing
 from mergen_sandbox.tables.typed import spelt
 

@@ -14,6 +14,7 @@ from typing import IO
 from mergen_sandbox.late import np, pl
 from mergen_sandbox.tables.dialect import Dialect
 from mergen_sandbox.tables.files import PLAIN_NUMBER, Block, DataFile, NewFile, Objects, Reading, RunR
+from mergen_sandbox.tables.footer import Unseen
 from mergen_sandbox.tables.formats.geo import with_sample_table
 from mergen_sandbox.tables.formats.text_body import TAIL_LINES, Body, physical_lines
 from mergen_sandbox.tables.formats.text_files import (
@@ -27,7 +28,7 @@ from mergen_sandbox.tables.formats.text_files import (
 )
 from mergen_sandbox.tables.grid import rows_of
 from mergen_sandbox.tables.sampling import LEAST_ROWS, Rows, sampled, take_sample, whole_cells
-from mergen_sandbox.tables.sheet import MOST_LINES, Unseen, find_tables, is_note
+from mergen_sandbox.tables.sheet import MOST_LINES, find_tables, is_note
 from mergen_sandbox.tables.table import Table, UnreadableError
 
 Finder = Callable[[Rows, Dialect, Unseen], list[Table]]

@@ -12,6 +12,7 @@ from typing import IO
 
 from mergen_sandbox.late import np, pl
 from mergen_sandbox.tables.dialect import Dialect, Flaw
+from mergen_sandbox.tables.footer import SUMMED_COLUMNS
 from mergen_sandbox.tables.formats.text_files import (
     explained,
     is_well_quoted,
@@ -23,7 +24,6 @@ from mergen_sandbox.tables.formats.text_files import (
 )
 from mergen_sandbox.tables.parts import KeptParts
 from mergen_sandbox.tables.sampling import Rows, numbers_in, whole_cells
-from mergen_sandbox.tables.sheet import SUMMED_COLUMNS
 from mergen_sandbox.tables.table import Table
 
 TAIL_LINES = 50
